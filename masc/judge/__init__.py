@@ -1,0 +1,1 @@
+"""Is a program correct, and does it grow faster than another?"""
