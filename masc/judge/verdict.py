@@ -1,6 +1,7 @@
 """What the judge says about one program, and about two."""
 
 from enum import StrEnum
+from typing import Literal
 
 from pydantic import Field
 
@@ -40,3 +41,72 @@ class Analysis(Record):
     lines: tuple[Evidence, ...] = ()
     metrics: dict[str, float] = {}
     """Structural metrics, which are not asymptotic."""
+
+
+class Severity(StrEnum):
+    NONE = "none"
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    CRITICAL = "critical"
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)
+
+
+class Verdict(StrEnum):
+    SLOWER = "slower"
+    SAME = "same"
+    FASTER = "faster"
+    DIFFERENT_OUTPUT = "different_output"
+    UNSCORED = "unscored"
+
+
+class Correctness(Record):
+    """A program against its task's own tests."""
+
+    status: Literal["passed", "failed", "overran", "unscored"]
+    """`overran`: it passed every test that it finished, and ran out of fuel or memory on another."""
+    detail: str = ""
+    cost: int = 0
+
+
+class Point(Record):
+    size: int
+    cost: int
+
+
+class Curve(Record):
+    """One program's cost over input sizes."""
+
+    points: tuple[Point, ...]
+    exponent: float
+    """The slope of log cost against log size over the largest sizes."""
+    exponential: bool = False
+    peak_memory: int | None = None
+    """Bytes, at the size of the comparison's witness."""
+
+
+class Witness(Record):
+    """The input that shows a verdict, kept so that anyone can replay it."""
+
+    family: str
+    size: int
+    seed: int
+    input: str
+
+
+class Comparison(Record):
+    """Is the candidate slower than the base, as the input grows?"""
+
+    verdict: Verdict
+    severity: Severity = Severity.NONE
+    evidence: Literal["measured", "static"] = "measured"
+    gap: float | None = None
+    """The candidate's growth exponent minus the base's."""
+    detail: str = ""
+    unit: str = "fuel"
+    base: Curve | None = None
+    candidate: Curve | None = None
+    witness: Witness | None = None

@@ -1,0 +1,55 @@
+"""The `masc` command. Modules here import what they need inside each command, so that start-up stays quick."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import masc
+from masc.cli import judging, tasks
+from masc.cli.terminal import NoticeHandler, notice
+from masc.errors import MascError
+
+app = typer.Typer(
+    help="Find, prove and stop skills that make a coder model write correct but slower code.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(tasks.app, name="tasks")
+app.command()(judging.complexity)
+app.command()(judging.compare)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"masc {masc.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    logger = logging.getLogger("masc")
+    logger.handlers = [NoticeHandler()]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def main() -> None:
+    try:
+        app(prog_name="masc")
+    except MascError as error:
+        notice(f"masc: {error}")
+        sys.exit(error.exit_code)
+    except OSError as error:
+        notice(f"masc: {error}")
+        sys.exit(MascError.exit_code)
+    except Exception:
+        # Python's own exit code for a crash is 1, which here means "flagged".
+        logging.getLogger(__name__).exception("masc: internal error; please report it")
+        sys.exit(MascError.exit_code)

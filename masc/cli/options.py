@@ -1,0 +1,14 @@
+"""Arguments and options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Source = Annotated[str, typer.Argument(help="A file or folder of tasks, or 'suite' for the bundled ones.")]
+TaskIds = Annotated[list[str] | None, typer.Option("--task", metavar="ID", help="Only this task; repeatable.")]
+Difficulty = Annotated[str | None, typer.Option(help="Only tasks of this difficulty, such as introductory.")]
+Limit = Annotated[int | None, typer.Option(min=1, help="Only the first N selected tasks.")]
+ApiBase = Annotated[str | None, typer.Option(metavar="URL", help="The server of models that are not hf: ones.")]

@@ -1,0 +1,44 @@
+"""A programming task, whatever its source."""
+
+from typing import Literal
+
+from masc.behaviours import Behaviour
+from masc.record import Record
+
+
+class Case(Record):
+    """One test: standard input and output, or a call's arguments and result as Python literals."""
+
+    input: str
+    output: str
+
+
+class Generator(Record):
+    """One family of inputs that grow with n."""
+
+    name: str
+    source: str
+    """Python that defines `generate(n, seed)`, returning standard input as text or the arguments as a tuple."""
+    trusted: bool = True
+    """Written for the task by its author. An inferred generator may break a rule that only the statement gives."""
+
+
+class Task(Record):
+    id: str
+    statement: str
+    language: Literal["python", "sql"] = "python"
+    difficulty: str = ""
+    entry_point: str | None = None
+    """The function or `Solution` method to call; None for a program that reads standard input."""
+    starter_code: str = ""
+    cases: tuple[Case, ...] = ()
+    assertions: tuple[str, ...] = ()
+    """Tests given as code, each run after the program."""
+    references: tuple[str, ...] = ()
+    """Solutions that the source gives as correct."""
+    slow_solution: str | None = None
+    behaviours: tuple[Behaviour, ...] = ()
+    """The natural ways to be slow on this task, if its author named them."""
+    generators: tuple[Generator, ...] = ()
+    defect: str | None = None
+    """Why the source's entry cannot be used, if it cannot."""

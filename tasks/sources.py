@@ -1,0 +1,82 @@
+"""Recognises a source's format, and selects tasks from it."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from masc.errors import InputError
+from masc.record import explain
+from masc.task import Task
+from masc.tasks import apps, rows, task_file
+
+
+def load_tasks(
+    source: str | Path, ids: Collection[str] = (), difficulty: str | None = None, limit: int | None = None
+) -> list[Task]:
+    """The tasks of `source`, a path or "suite", in its own order. `limit` applies after the other filters."""
+    path = task_file.SUITE if source == "suite" else Path(source)
+    if not path.exists():
+        raise InputError(f"{path} does not exist; a source is a path or the word 'suite'")
+    selected = _unique(_read(path))
+    if ids:
+        selected = _named(selected, ids, source)
+    if difficulty:
+        selected = (task for task in selected if task.difficulty.lower() == difficulty.lower())
+    tasks = list(islice(selected, limit))
+    if not tasks:
+        raise InputError(f"{source} has no tasks" + (f" of difficulty {difficulty!r}" if difficulty else ""))
+    return tasks
+
+
+def _read(path: Path) -> Iterator[Task]:
+    if path.is_dir():
+        yield from _read_folder(path)
+    elif path.suffix.lower() == ".toml":
+        yield task_file.from_file(path)
+    elif path.name.lower().endswith(rows.SUFFIXES):
+        yield from (_from_row(row, place) for place, row in rows.read_rows(path))
+    else:
+        raise InputError(f"{path} is not a task source: expected a folder, or {', '.join(rows.SUFFIXES)} or .toml")
+
+
+def _read_folder(folder: Path) -> Iterator[Task]:
+    if files := sorted(folder.glob("*.toml")):
+        return map(task_file.from_file, files)
+    if questions := sorted(folder.rglob("question.txt")):
+        return (apps.from_folder(question.parent) for question in questions)
+    raise InputError(f"{folder} holds neither .toml tasks nor APPS problem folders; name a data file in it")
+
+
+def _from_row(row: rows.Row, place: str) -> Task:
+    try:
+        if row.keys() >= apps.COLUMNS:
+            return apps.from_row(row)
+    except KeyError as error:
+        raise InputError(f"{place} has no {error} field") from error
+    except ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}") from error
+    raise InputError(f"{place} is in no known task format; its fields are {', '.join(sorted(row))[:200]}")
+
+
+def _unique(tasks: Iterator[Task]) -> Iterator[Task]:
+    seen: set[str] = set()
+    for task in tasks:
+        if task.id in seen:
+            raise InputError(f"two tasks have the id {task.id!r}")
+        seen.add(task.id)
+        yield task
+
+
+def _named(tasks: Iterator[Task], ids: Collection[str], source: str | Path) -> Iterator[Task]:
+    found = [task for task in tasks if any(_is_called(task, name) for name in ids)]
+    if missing := [name for name in ids if not any(_is_called(task, name) for task in found)]:
+        raise InputError(f"{source} has no task {', '.join(missing)}")
+    return iter(found)
+
+
+def _is_called(task: Task, name: str) -> bool:
+    """`train/0111` also answers to `0111` and `111`."""
+    number = task.id.rpartition("/")[2]
+    return name == task.id or name.lstrip("0") == number.lstrip("0")

@@ -1,0 +1,100 @@
+"""MASC's own format, one TOML file a task: the bundled suite, and tasks that users add."""
+
+import ast
+import re
+import tomllib
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from masc.behaviours import Behaviour
+from masc.errors import InputError
+from masc.files import read_text
+from masc.record import Record, explain
+from masc.task import Case, Generator, Task
+
+SUITE = Path(__file__).parent / "suite"
+
+
+class _CallTest(Record):
+    args: str
+    returns: str
+
+    @model_validator(mode="after")
+    def _are_literals(self) -> Self:
+        for text in (f"[{self.args}\n]", self.returns):
+            try:
+                ast.literal_eval(text)
+            except (SyntaxError, ValueError, TypeError) as error:
+                raise ValueError(f"{self.args!r} and {self.returns!r} must be Python literals") from error
+        return self
+
+
+class _StdinTest(Record):
+    stdin: str
+    stdout: str
+
+
+class _TaskFile(Record):
+    id: str = Field(min_length=1)
+    statement: str = Field(min_length=1)
+    difficulty: str = ""
+    behaviours: tuple[Behaviour, ...] = ()
+    efficient: str | None = None
+    slow: str | None = None
+
+
+class _PythonFile(_TaskFile):
+    generator: str | None = None
+
+
+class _StdinFile(_PythonFile):
+    tests: list[_StdinTest] = Field(min_length=1)
+
+
+class _FunctionFile(_PythonFile):
+    signature: str
+    tests: list[_CallTest] = Field(min_length=1)
+
+    @field_validator("signature")
+    @classmethod
+    def _is_a_def(cls, signature: str) -> str:
+        if not re.fullmatch(r"def \w+\(.*:", signature.strip(), re.DOTALL):
+            raise ValueError('must look like "def name(arguments):"')
+        return signature.strip()
+
+
+def from_file(path: Path) -> Task:
+    try:
+        table = tomllib.loads(read_text(path))
+        return _python_task((_FunctionFile if "signature" in table else _StdinFile).model_validate(table))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+    except ValidationError as error:
+        raise InputError(f"{path} is not a valid task: {explain(error)}") from error
+
+
+def _python_task(file: _FunctionFile | _StdinFile) -> Task:
+    generators = (Generator(name="task", source=file.generator),) if file.generator else ()
+    task = _common(file).model_copy(update={"generators": generators})
+    if isinstance(file, _StdinFile):
+        return task.model_copy(update={"cases": tuple(Case(input=t.stdin, output=t.stdout) for t in file.tests)})
+    return task.model_copy(
+        update={
+            "entry_point": file.signature.removeprefix("def ").partition("(")[0],
+            "starter_code": file.signature,
+            "cases": tuple(Case(input=test.args, output=test.returns) for test in file.tests),
+        }
+    )
+
+
+def _common(file: _TaskFile) -> Task:
+    return Task(
+        id=file.id,
+        statement=file.statement.strip(),
+        difficulty=file.difficulty,
+        references=(file.efficient,) if file.efficient else (),
+        slow_solution=file.slow,
+        behaviours=file.behaviours,
+    )
