@@ -40,5 +40,9 @@ class Task(Record):
     behaviours: tuple[Behaviour, ...] = ()
     """The natural ways to be slow on this task, if its author named them."""
     generators: tuple[Generator, ...] = ()
+    database: str | None = None
+    """The path of the SQLite file that an SQL task queries."""
+    database_schema: str | None = None
+    """The CREATE statements of an SQL task that has no file. Its generator returns each table's rows, by name."""
     defect: str | None = None
     """Why the source's entry cannot be used, if it cannot."""

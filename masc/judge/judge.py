@@ -21,6 +21,10 @@ class Judge(Protocol):
 
 
 def judge_for(task: Task) -> Judge:
+    if task.language == "sql":
+        from masc.judge.sql import SqlJudge  # sqlglot is slow to import.
+
+        return SqlJudge(task)
     return PythonJudge(task)
 
 

@@ -1,0 +1,5 @@
+"""The judge of SQL queries: execution accuracy, growth in SQLite steps, and the query plan."""
+
+from masc.judge.sql.judge import SqlJudge
+
+__all__ = ["SqlJudge"]
