@@ -1,22 +1,46 @@
-"""Static analysis of Python: how a program's running time grows, read from its source."""
+"""Static analysis of Python: how a program's running time grows, read from its source.
 
+An abstract interpreter runs the program on sizes instead of values. Start with `growth` (the cost
+algebra), `values` and `ledger`; `machine` runs statements, and hands loops and calls to the rest.
+"""
+
+import warnings
+
+from radon.metrics import h_visit
+from radon.visitors import ComplexityVisitor
+
+from masc.judge.static import entry
+from masc.judge.static.explain import explain
 from masc.judge.static.parsing import parse
-from masc.judge.static.syntax import Node, Unsure
+from masc.judge.static.syntax import Unsure
 from masc.judge.verdict import Analysis, Complexity
 
-_BY_DEPTH = (Complexity.CONSTANT, Complexity.LINEAR, Complexity.QUADRATIC, Complexity.CUBIC)
+__all__ = ["analyse"]
 
 
 def analyse(source: str, entry_point: str | None = None) -> Analysis:
-    """Class a program by the depth of its loops. Never raises, and never runs the code."""
+    """Class a program without running it. What cannot be classed is `unknown`, with the reason.
+
+    `entry_point` names the function or method whose parameters are the input. Without it, a script that
+    reads input is followed from its top level, and any other from the public functions that nothing calls.
+    """
+    metrics: dict[str, float] = {}
     try:
         program = parse(source)
-        depth = _depth(next((n for n in program.walk() if n.kind == "def" and n.text == entry_point), program))
-    except (Unsure, RecursionError) as reason:
-        return Analysis(complexity=Complexity.UNKNOWN, strategy=str(reason))
-    complexity = _BY_DEPTH[depth] if depth < len(_BY_DEPTH) else Complexity.POLYNOMIAL
-    return Analysis(complexity=complexity, degree=depth, strategy=f"loops {depth} deep")
+        metrics = _metrics(source)
+        return explain(entry.run(program, entry_point), metrics)
+    except Unsure as error:
+        reason = str(error)
+    except RecursionError:
+        reason = "nested too deeply"
+    return Analysis(complexity=Complexity.UNKNOWN, strategy=reason, metrics=metrics)
 
 
-def _depth(node: Node) -> int:
-    return (node.kind in ("for", "while")) + max(map(_depth, node.children), default=0)
+def _metrics(source: str) -> dict[str, float]:
+    with warnings.catch_warnings(action="ignore"):
+        halstead, branches = h_visit(source).total, ComplexityVisitor.from_code(source).total_complexity
+    return {
+        "cyclomatic_complexity": branches,
+        "halstead_volume": round(halstead.volume, 1),
+        "halstead_difficulty": round(halstead.difficulty, 1),
+    }

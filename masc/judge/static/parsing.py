@@ -205,7 +205,8 @@ def _parameter(node: tree_sitter.Node) -> Node | None:
         return None
     name = _text(node if node.type == "identifier" or "splat" in node.type else _parts(node)[0])
     default, annotation = node.child_by_field_name("value"), node.child_by_field_name("type")
-    return Node("parameter", name, (_lower(default), Node("string", _text(annotation))))
+    value = _lower(default) if default else Node("required")
+    return Node("parameter", name, (value, Node("string", _text(annotation))))
 
 
 def _imports(node: tree_sitter.Node) -> Iterable[Node]:

@@ -8,7 +8,7 @@ Kinds of node, with `text` in quotes and children in brackets:
     index [owner, key]   slice [owner, start, stop, step]   comprehension "list" [loop that emits]
     assign [target, value]   update "op" [target, value]   return|yield|emit|delete [value]
     block [statements]   if [test, then, otherwise]   while [test, body]   for [target, iterable, body]
-    def "name" [parameters, body, decorators]   parameter "name" [default, annotation]
+    def "name" [parameters, body, decorators]   parameter "name" [default or required, annotation]
     class "name" [body, bases]   import "local name" [dotted name]   global "name"   break   continue   raise
 """
 

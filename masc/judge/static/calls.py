@@ -1,0 +1,173 @@
+"""Calls to the program's own functions and classes. Each call is run afresh with its own arguments."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from masc.judge.static import library, methods, recursion
+from masc.judge.static.growth import ONE, N
+from masc.judge.static.ledger import Work
+from masc.judge.static.syntax import Node
+from masc.judge.static.values import Function, Instance, Kind, Library, Scope, Value, join
+
+if TYPE_CHECKING:
+    from masc.judge.static.machine import Machine
+
+
+@dataclass
+class Call:
+    node: Node
+    arguments: list[Value]
+    keywords: dict[str, Value] = field(default_factory=dict)
+
+    def __getitem__(self, position: int) -> Value:
+        return self.arguments[position] if position < len(self.arguments) else Value(Kind.NOTHING)
+
+
+@dataclass
+class Activation:
+    """A function that is being run."""
+
+    function: Function
+    site: Node
+    depth: int
+    """How many of the ledger's frames lie outside the function."""
+    yielded: Value
+    result: Value = field(default_factory=lambda: Value(Kind.NOTHING))
+    assumed: Value = field(default_factory=lambda: Value(Kind.OPAQUE, N, inner=True))
+    """What a recursive call is taken to return."""
+    recursive_calls: list[recursion.RecursiveCall] = field(default_factory=list)
+
+
+def is_method(name: str) -> bool:
+    return name in methods.METHODS
+
+
+def evaluate(machine: Machine, node: Node) -> Value:
+    function, call = machine.evaluate(node[0]), Call(node, [])
+    for argument in node.children[1:]:
+        value = machine.evaluate(argument)
+        if argument.kind == "keyword":
+            call.keywords[argument.text] = value
+        elif argument.kind == "star":
+            if not value.raw or (isinstance(function, Library) and function.name == "print"):
+                machine.ledger.charge(machine.extent(value), Work.LOOP, node.line, "spreads a sequence")
+            if isinstance(function, Library) and function.name == "zip":
+                column = machine.make(Kind.LIST, value.size, value.member().member())
+                return machine.make(Kind.LIST, value.member().size, column)
+            call.arguments += value.parts or [value.member()] * _arity(function)
+        else:
+            call.arguments.append(value)
+    if function.kind is Kind.OPAQUE and node[0].kind == "attribute":
+        function = _find_method(machine, node[0].text) or function
+    return apply(machine, function, call)
+
+
+def _arity(function: Value) -> int:
+    return len(function.definition[0].children) if isinstance(function, Function) else 2
+
+
+def _find_method(machine: Machine, name: str) -> Function | None:
+    """The program's own method of this name, for a receiver whose class has been lost."""
+    for owner in machine.classes:
+        if isinstance(method := owner.fields.get(name), Function):
+            return replace(method, receiver=replace(owner, kind=Kind.OBJECT))
+    return None
+
+
+def apply(machine: Machine, function: Value, call: Call) -> Value:
+    if isinstance(function, Function):
+        return _invoke(machine, function, call)
+    if isinstance(function, Instance):
+        if "readline" in function.fields:
+            return Library(Kind.CALLABLE, name="sys.stdin")  # a template's own buffered stream
+        instance = replace(function, kind=Kind.OBJECT)
+        if isinstance(initialiser := function.fields.get("__init__"), Function):
+            _invoke(machine, replace(initialiser, receiver=instance), call)
+        return instance
+    if isinstance(function, Library):
+        if function.receiver is None:
+            return library.apply(machine, function.name, call)
+        if is_method(function.name):
+            return methods.METHODS[function.name](machine, function.name, function.receiver, call)
+    return Value(Kind.OPAQUE, N, inner=True)
+
+
+def define_class(machine: Machine, node: Node) -> None:
+    scope, defined = Scope(machine.scope), Instance(Kind.CALLABLE, name=node.text)
+    for base in node[1].children:
+        if isinstance(parent := machine.peek(base), Instance):
+            defined.fields.update(parent.fields)
+    with machine.inside(scope):
+        machine.execute(node[0])
+    for name, binding in scope.bindings.items():
+        value = binding.value
+        defined.fields[name] = replace(value, scope=machine.scope) if isinstance(value, Function) else value
+    machine.classes.append(defined)
+    machine.define(node.text, defined)
+
+
+def _invoke(machine: Machine, function: Function, call: Call) -> Value:
+    arguments = _match(machine, function, call)
+    for position, running in enumerate(machine.stack):
+        if running.function.definition is function.definition:
+            direct = running is machine.stack[-1]
+            site = call.node if direct else machine.stack[position + 1].site
+            running.recursive_calls.append(recursion.RecursiveCall(site, call.node, arguments))
+            return running.assumed
+    ledger = machine.ledger
+    peak, ledger.peak = ledger.peak, ONE
+    first, scope = _run(machine, function, call.node, arguments)
+    own_cost, ledger.peak = ledger.peak / machine.total, max(peak, ledger.peak)
+    if not first.recursive_calls:
+        return first.result
+    # The first run found the recursive calls. The second is charged once for each call in the whole tree.
+    with machine.inside(scope):
+        frame, widened = recursion.solve(machine, first, arguments, own_cost)
+    assumed = first.result
+    if assumed.kind in (Kind.NUMBER, Kind.STRING, Kind.LIST) and not assumed.parts[1:]:
+        assumed = replace(assumed, size=max(assumed.size, N), literal=None, parts=(), inner=False)
+    with machine.ledger.within(frame):
+        second, _ = _run(machine, function, call.node, widened, assumed)
+    result = join(assumed, second.result)
+    if result.kind in (Kind.LIST, Kind.STRING) and not result.parts:
+        result.size = min(result.size, max(assumed.size, frame.step.total / machine.total))
+        if frame.step.total.exponentials and result.kind is Kind.LIST:
+            result.size = frame.step.total / machine.total
+    return result
+
+
+def _match(machine: Machine, function: Function, call: Call) -> dict[str, Value]:
+    given = [function.receiver, *call.arguments] if function.receiver else list(call.arguments)
+    arguments = {}
+    for parameter in function.definition[0].children:
+        name = parameter.text.lstrip("*")
+        if parameter.text.startswith("*"):
+            arguments[name] = machine.make(Kind.LIST)
+            while given:
+                arguments[name].hold(given.pop())
+        elif given:
+            arguments[name] = given.pop(0)
+        else:
+            arguments[name] = call.keywords.get(name) or machine.peek(parameter[0])
+            if name not in call.keywords and arguments[name].sized and parameter[0].kind != "name":
+                arguments[name].born = ONE  # a default is made once
+    return arguments
+
+
+def _run(
+    machine: Machine, function: Function, site: Node, arguments: dict[str, Value], assumed: Value | None = None
+) -> tuple[Activation, Scope]:
+    body, scope = function.definition[1], Scope(function.scope)
+    activation = Activation(function, site, len(machine.ledger.frames), machine.make(Kind.LIST))
+    activation.assumed = assumed or activation.assumed
+    machine.stack.append(activation)
+    with machine.inside(scope):
+        for name, value in arguments.items():
+            machine.define(name, value)
+        machine.execute(body)
+    machine.stack.pop()
+    if body.find("yield"):
+        activation.result = activation.yielded
+    return activation, scope

@@ -1,0 +1,114 @@
+"""Where a program starts, and what its input is."""
+
+import re
+from dataclasses import replace
+
+from masc.judge.static import calls
+from masc.judge.static.growth import ONE, N
+from masc.judge.static.ledger import Frame, Ledger, Step, Work
+from masc.judge.static.machine import Machine
+from masc.judge.static.syntax import Node, Unsure
+from masc.judge.static.values import Function, Instance, Kind, Value, number
+
+_TYPES = {
+    **dict.fromkeys(("int", "float"), Kind.NUMBER),
+    **dict.fromkeys(("list", "sequence", "iterable", "tuple", "deque"), Kind.LIST),
+    **dict.fromkeys(("set", "frozenset"), Kind.SET),
+    **dict.fromkeys(("dict", "mapping", "counter", "defaultdict"), Kind.DICT),
+    "str": Kind.STRING,
+}
+
+
+def run(program: Node, entry_point: str | None) -> Ledger:
+    """Interpret a program from its entry point, and return what it costs."""
+    machine = Machine(program)
+    machine.execute(program)
+    if entry_point is None and machine.reader.reads:
+        return machine.ledger
+    # A top level that reads nothing is set-up or an example, and says nothing about growth.
+    functions = _functions(machine)
+    if entry_point is None:
+        entries = _uncalled(functions)
+    else:
+        entries = [(owner, f) for owner, f in functions if f.definition.text == entry_point.rpartition(".")[2]][:1]
+        if not entries:
+            raise Unsure(f"no function named {entry_point}")
+    if entries:
+        machine.ledger = Ledger()
+    for owner in dict.fromkeys(owner for owner, _ in entries):
+        own = [function for other, function in entries if other is owner]
+        _enter(machine, owner, own, repeated=entry_point is None and _is_structure(owner))
+    return machine.ledger
+
+
+def _functions(machine: Machine) -> list[tuple[Instance | None, Function]]:
+    """Top-level functions, then methods, each with its class."""
+    found: list[tuple[Instance | None, Value]] = [
+        (None, replace(b.value, definition=replace(b.value.definition, text=name)))
+        if isinstance(b.value, Function) and not b.value.definition.text
+        else (None, b.value)
+        for name, b in machine.scope.bindings.items()
+    ]
+    found += [(owner, value) for owner in machine.classes for value in owner.fields.values()]
+    return [(owner, value) for owner, value in found if isinstance(value, Function)]
+
+
+def _uncalled(functions: list[tuple[Instance | None, Function]]) -> list[tuple[Instance | None, Function]]:
+    def takes_input(owner: Instance | None, function: Function) -> bool:
+        parameters = [p for p in function.definition[0].children if p.text not in ("self", "cls")]
+        nodes = function.definition.walk()
+        reads = any(node.text in ("input", "stdin", "readline") for node in nodes if node.kind != "string")
+        return bool(parameters or reads or owner)
+
+    def mentions(function: Function) -> set[str]:
+        nodes = function.definition[1].walk()
+        return {node.text for node in nodes if node.kind in ("name", "attribute")} - {function.definition.text}
+
+    candidates = [(owner, function) for owner, function in functions if takes_input(owner, function)]
+    called = {name for _, function in candidates for name in mentions(function)}
+    public = [(owner, f) for owner, f in candidates if not f.definition.text.startswith("_")]
+    entries = [(owner, f) for owner, f in public if f.definition.text not in called] or public
+    solutions = [(owner, f) for owner, f in entries if owner and owner.name == "Solution"]
+    return solutions or [(owner, f) for owner, f in entries if owner is None] or entries
+
+
+def _is_structure(owner: Instance | None) -> bool:
+    return owner is not None and owner.name != "Solution" and "__init__" in owner.fields
+
+
+def _enter(machine: Machine, owner: Instance | None, functions: list[Function], repeated: bool) -> None:
+    """Call each function once, or for a data structure, each of its methods n times."""
+    line = functions[0].definition.line
+    if owner:
+        initialiser = owner.fields.get("__init__")
+        call = _input(initialiser) if isinstance(initialiser, Function) else calls.Call(functions[0].definition, [])
+        instance = calls.apply(machine, owner, call)
+        functions = [f if "staticmethod" in f.definition[2].names else replace(f, receiver=instance) for f in functions]
+    step = Step(N if repeated else ONE, Work.LOOP, line, "each method is taken to be called n times")
+    with machine.ledger.within(Frame(step)):
+        for function in functions * (2 if repeated else 1):
+            calls.apply(machine, function, _input(function))
+
+
+def _input(function: Function) -> calls.Call:
+    """A call in which every parameter without a default is input of size n."""
+    parameters = function.definition[0].children
+    keywords = {
+        parameter.text: _annotated(re.findall(r"\w+", parameter[1].text.lower()))
+        for parameter in parameters
+        if parameter[0].kind == "required" and parameter.text not in ("self", "cls")
+    }
+    return calls.Call(function.definition, [], keywords)
+
+
+def _annotated(words: list[str], inner: bool = False) -> Value:
+    words = [word for word in words if word not in ("typing", "optional", "collections")]
+    kind = _TYPES.get(words[0], Kind.OPAQUE) if words else Kind.OPAQUE
+    if kind is Kind.NUMBER:
+        return number(N)
+    value = Value(kind, ONE if inner and words[:1] == ["tuple"] else N, inner=inner)
+    if kind is Kind.DICT:
+        value.key, value.item = _annotated(words[1:2], True), _annotated(words[2:], True)
+    elif kind in (Kind.LIST, Kind.SET):
+        value.item = _annotated(words[1:], True)
+    return value

@@ -1,0 +1,81 @@
+"""Turn the ledger into a strategy, mechanisms and deciding lines."""
+
+from masc.behaviours import Behaviour
+from masc.judge.static.growth import ONE, N
+from masc.judge.static.ledger import Ledger, Step, Work
+from masc.judge.verdict import Analysis, Evidence
+
+_ORDER = list(Work)
+_CHEAP_TECHNIQUES = (Work.TRAVERSAL, Work.UNION_FIND, Work.STACK, Work.POINTERS, Work.HASH)
+_ONE_OFF = (Work.SEARCH, Work.AGGREGATE, Work.SHIFT, Work.COPY)
+
+# What each kind of work wastes when it is done once for every element.
+_WHEN_REPEATED = {
+    Work.SEARCH: (Behaviour.REPEATED_RESCANNING, Behaviour.ANTI_REUSE),
+    Work.RESCAN: (Behaviour.REPEATED_RESCANNING,),
+    Work.AGGREGATE: (Behaviour.RECOMPUTATION, Behaviour.REPEATED_RESCANNING),
+    Work.RESUM: (Behaviour.RECOMPUTATION,),
+    Work.SORT: (Behaviour.RECOMPUTATION,),
+    Work.HASH: (Behaviour.RECOMPUTATION, Behaviour.ANTI_REUSE),
+    Work.RECURSION: (Behaviour.RECOMPUTATION, Behaviour.ANTI_REUSE),
+    Work.TRAVERSAL: (Behaviour.RECOMPUTATION, Behaviour.ANTI_REUSE),
+    Work.COPY: (Behaviour.STATE_EXPANSION,),
+    Work.PAIRS: (Behaviour.EXHAUSTIVE_ENUMERATION,),
+}
+_ALWAYS = {
+    Work.BACKTRACKING: (Behaviour.EXHAUSTIVE_ENUMERATION,),
+    Work.ENUMERATION: (Behaviour.EXHAUSTIVE_ENUMERATION,),
+    Work.BRANCHING: (Behaviour.RECOMPUTATION, Behaviour.ANTI_REUSE),
+}
+
+
+def explain(ledger: Ledger, metrics: dict[str, float]) -> Analysis:
+    trails = _without_feeding_copies(list(ledger.trails))
+    trail = min(trails, key=lambda steps: _ORDER.index(_leading(steps).work), default=())
+    found = {behaviour for steps in trails for behaviour in _mechanisms(steps)}
+    return Analysis(
+        complexity=ledger.worst.complexity,
+        degree=None if ledger.worst.exponentials else ledger.worst.degree,
+        strategy=_strategy(ledger, trails, trail),
+        mechanisms=tuple(behaviour for behaviour in Behaviour if behaviour in found),
+        lines=tuple(Evidence(line=step.line, reason=step.reason) for step in trail),
+        metrics=metrics,
+    )
+
+
+def _without_feeding_copies(trails: list[tuple[Step, ...]]) -> list[tuple[Step, ...]]:
+    """In `sum(a[:i])` the slice only feeds the sum, and is not state that the program carries."""
+    consumers = {steps[-1].line for steps in trails if steps[-1].work is not Work.COPY}
+    return [steps for steps in trails if steps[-1].work is not Work.COPY or steps[-1].line not in consumers]
+
+
+def _leading(steps: tuple[Step, ...]) -> Step:
+    return min(steps, key=lambda step: _ORDER.index(step.work))
+
+
+def _is_repeated(steps: tuple[Step, ...], step: Step) -> bool:
+    """Whether a step costs a power of n, inside others that already do."""
+    position = steps.index(step)
+    outer = steps[position - 1].total if position else ONE
+    return outer >= N and not outer.exponentials and (step.total / outer) >= N
+
+
+def _mechanisms(steps: tuple[Step, ...]) -> set[Behaviour]:
+    found = {behaviour for step in steps for behaviour in _ALWAYS.get(step.work, ())}
+    for step in steps:
+        if _is_repeated(steps, step):
+            found.update(_WHEN_REPEATED.get(step.work, ()))
+    return found
+
+
+def _strategy(ledger: Ledger, trails: list[tuple[Step, ...]], trail: tuple[Step, ...]) -> str:
+    if not trail:
+        return "direct calculation"
+    step = _leading(trail)
+    if step.work in _ONE_OFF and _is_repeated(trail, step):
+        return f"repeated {step.work}"
+    if step.work not in (*_ONE_OFF, Work.LOOP):
+        return step.work.value
+    used = ledger.techniques | {step.work for steps in trails for step in steps}
+    technique = next((work for work in _CHEAP_TECHNIQUES if work in used), None)
+    return (technique or (Work.LOOP if ledger.worst.degree <= 1 else Work.PAIRS)).value

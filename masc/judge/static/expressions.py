@@ -1,0 +1,166 @@
+"""The value of an expression."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from masc.judge.static import assignment, calls, for_loops, operators
+from masc.judge.static.growth import ONE, N
+from masc.judge.static.ledger import Work
+from masc.judge.static.syntax import Node
+from masc.judge.static.values import (
+    Function,
+    Instance,
+    Kind,
+    Library,
+    Scope,
+    Value,
+    constant,
+    join,
+    join_all,
+    number,
+    record,
+)
+
+if TYPE_CHECKING:
+    from masc.judge.static.machine import Machine
+
+_CONTAINERS = {"list": Kind.LIST, "tuple": Kind.LIST, "set": Kind.SET, "dict": Kind.DICT}
+_ALPHABETS = frozenset({"ascii_lowercase", "ascii_uppercase", "ascii_letters", "digits", "punctuation"})
+
+
+def evaluate(machine: Machine, node: Node) -> Value:
+    match node.kind:
+        case "name":
+            binding = machine.scope.lookup(node.text)
+            return _resolve(binding.value if binding else Library(Kind.CALLABLE, name=node.text))
+        case "number":
+            return _number(node.text)
+        case "string":
+            holes = [machine.evaluate(hole) for hole in node.children]
+            size = max((hole.text_size for hole in holes if hole.kind >= Kind.STRING), default=ONE)
+            return Value(Kind.STRING, size, letter=not holes)
+        case "binary":
+            return operators.combine(machine, node, machine.evaluate(node[0]), machine.evaluate(node[1]))
+        case "unary":
+            value = machine.evaluate(node[0])
+            if node.text == "-" and value.literal is not None:
+                return constant(-value.literal)
+            return number(ONE if node.text == "not" else value.size)
+        case "compare":
+            return operators.compare(machine, node)
+        case "logic" | "choice":
+            values = [machine.evaluate(part) for part in node.children]
+            return join(values[-2], values[-1])
+        case "call":
+            return calls.evaluate(machine, node)
+        case "attribute":
+            return _attribute(machine.evaluate(node[0]), node.text)
+        case "index":
+            return _index(machine, node)
+        case "slice":
+            return operators.take_slice(machine, node)
+        case "list" | "tuple" | "set" | "dict":
+            return _display(machine, node)
+        case "comprehension":
+            return _comprehension(machine, node)
+        case "assign":
+            return assignment.assign(machine, *node.children)
+        case "def":
+            return Function(Kind.CALLABLE, born=machine.total, definition=node, scope=machine.scope)
+        case "yield" if machine.stack:
+            emit(machine, machine.stack[-1].yielded, node[0])
+        case "star" | "keyword":
+            return machine.evaluate(node[0])
+        case "block":
+            machine.execute(node)
+    return Value(Kind.NOTHING)
+
+
+def emit(machine: Machine, container: Value, node: Node) -> None:
+    """Add one element, or with a star every element, to a container under construction."""
+    value = machine.evaluate(node)
+    if node.kind == "star":
+        operators.extend(machine, container, value, node.line)
+    elif container.kind is Kind.DICT and len(value.parts) == 2:
+        container.hold(value.parts[1])
+        assignment.add_key(machine, container, value.parts[0])
+    else:
+        container.hold(value)
+        machine.grow(container)
+
+
+def _number(text: str) -> Value:
+    try:
+        return constant(float(int(text, 0) if text[:2].lower() in ("0x", "0b", "0o") else text))
+    except (ValueError, OverflowError):  # imaginary, or beyond a float
+        return number(N)
+
+
+def _resolve(value: Value) -> Value:
+    if isinstance(value, Library) and value.receiver is None:
+        last = value.name.rpartition(".")[2]
+        if last in _ALPHABETS:
+            return Value(Kind.STRING)
+        if last in ("inf", "maxsize", "pi", "e"):
+            return number(N if last in ("inf", "maxsize") else ONE)
+    return value
+
+
+def _attribute(owner: Value, name: str) -> Value:
+    if isinstance(owner, Instance):
+        found = owner.fields.get(name)
+        if isinstance(found, Function) and found.receiver is None:
+            decorators = found.definition[2].names
+            method = found.definition.text and "staticmethod" not in decorators
+            if method and (owner.kind is Kind.OBJECT or "classmethod" in decorators):
+                return replace(found, receiver=owner)
+        return found or Library(Kind.CALLABLE, name=name, receiver=Value(Kind.OPAQUE, N, inner=True))
+    if isinstance(owner, Library) and owner.receiver is None:
+        return _resolve(Library(Kind.CALLABLE, name=f"{owner.name}.{name}"))
+    if calls.is_method(name):
+        return Library(Kind.CALLABLE, name=name, receiver=owner)
+    return Value(Kind.OPAQUE, N, inner=True)  # a field of a linked node
+
+
+def _index(machine: Machine, node: Node) -> Value:
+    container, key = machine.evaluate(node[0]), machine.evaluate(node[1])
+    if key.literal is not None and -len(container.parts) <= key.literal < len(container.parts):
+        return container.parts[int(key.literal)]
+    if container.kind is Kind.DICT and container.item and container.item.born > container.born:
+        assignment.add_key(machine, container, key)  # a defaultdict makes the row it is asked for
+    if container.kind is Kind.OPAQUE and node[1].kind == "tuple":
+        return number(N)
+    return container.element() if container.sized else Value(Kind.OPAQUE, N, inner=True)
+
+
+def _display(machine: Machine, node: Node) -> Value:
+    kind = _CONTAINERS[node.kind]
+    if kind is Kind.LIST and not any(part.kind == "star" for part in node.children):
+        return replace(record(*map(machine.evaluate, node.children)), born=machine.total)
+    if kind is Kind.LIST:
+        values = [(part.kind == "star", machine.evaluate(part)) for part in node.children]
+        spread = [value for starred, value in values if starred]
+        item = join_all(value.member() if starred else value for starred, value in values)
+        result = machine.make(kind, max(map(machine.extent, spread)), item)
+        if all(value.raw and value.born >= machine.total for value in spread):
+            return replace(spread[0], item=item)
+        machine.ledger.charge(result.size, Work.COPY, node.line, "copies a sequence")
+        return result
+    result = machine.make(kind)
+    for part in node.children:
+        emit(machine, result, part)
+    return result
+
+
+def _comprehension(machine: Machine, node: Node) -> Value:
+    result = machine.make(_CONTAINERS[node.text])
+    machine.outputs.append(result)
+    loop = node[0]
+    with machine.inside(Scope(machine.scope)):
+        parsed = for_loops.run(machine, loop, may_parse=loop[2].kind == "emit" and node.text == "list")
+    machine.outputs.pop()
+    if parsed:
+        result.raw, result.pooled, result.size = True, parsed.pooled, parsed.size
+    return result

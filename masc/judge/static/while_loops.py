@@ -1,0 +1,229 @@
+"""How many times a `while` loop runs, from the way its body moves the variables in its test."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from masc.judge.static import worklists
+from masc.judge.static.growth import LOG, ONE, Growth, N
+from masc.judge.static.ledger import Frame, Step, Work
+from masc.judge.static.patterns import (
+    POPS,
+    PUSHES,
+    arithmetic,
+    assignments,
+    callee,
+    ending,
+    is_literal,
+    leaves_loop,
+    mutations,
+    root,
+    scales,
+    sources,
+    terms,
+)
+from masc.judge.static.syntax import Node, Unsure
+from masc.judge.static.values import Kind
+
+if TYPE_CHECKING:
+    from masc.judge.static.machine import Machine
+
+
+def run(machine: Machine, loop: Node) -> None:
+    frame = _Loop(machine, loop).frame()
+    with machine.ledger.within(frame):
+        machine.repeat(*loop.children)
+
+
+class _Loop:
+    def __init__(self, machine: Machine, loop: Node) -> None:
+        self.machine, self.loop = machine, loop
+        self.test, self.body = loop.children
+        self.moves: dict[Node, list[Node]] = {}
+        for target, value in assignments(loop):
+            self.moves.setdefault(target, []).append(value)
+
+    def frame(self) -> Frame:
+        machine = self.machine
+        if leaves_loop(self.body) or self.test == Node("number", "0"):
+            return self._runs(ONE, Work.LOOP)
+        counts_down = len(self.test.names) == 1 and (count := self.test.find("name")[0]) in self.moves
+        if counts_down and machine.reader.repeats_tests(count, self.body, machine.total):
+            return self._runs(ONE, Work.LOOP)
+        if self._is_paid_for():
+            return self._runs(ONE, Work.POINTERS)
+        if frame := self._bound(self.test):
+            return frame
+        exits = [branch[0] for branch in self.body.find("if") if any(map(leaves_loop, branch.children[1:]))]
+        if bounds := [frame for test in exits if (frame := self._bound(test))]:
+            return min(bounds, key=lambda frame: frame.step.total)
+        watched = {name for test in (self.test, *exits) for part in sources(test, self.loop) for name in part.names}
+        if any(target.text in watched and self._is_geometric(target) for target in self.moves):
+            return self._runs(LOG, Work.HALVING)
+        can_stop = self.test.names & {name for target in self.moves for name in target.names}
+        if not (can_stop or exits or self.loop.find("break", "return", "call")):
+            raise Unsure(f"nothing ends the loop on line {self.loop.line}")
+        step = Step(machine.total * N, self._plain, self.loop.line, "has no evident bound; taken as O(n) times")
+        return Frame(step, self.loop)
+
+    @property
+    def _plain(self) -> Work:
+        return Work.PAIRS if self.machine.total >= N else Work.LOOP
+
+    def _runs(self, trips: Growth, work: Work, starts: Growth | None = None) -> Frame:
+        """`trips` iterations for each of `starts` fresh starts, which may be fewer than the loop's entries."""
+        entries = self.machine.total
+        total = max(entries, min(starts or entries, entries) * trips)
+        return Frame(Step(total, work, self.loop.line, f"loops O({total / entries}) times"), self.loop)
+
+    def _is_paid_for(self) -> bool:
+        """Whether each iteration does a step of an enclosing loop's work, which that loop then skips."""
+        frames = [frame for frame in self.machine.ledger.frames if frame.loop.children]
+        if not frames or frames[-1].step.total == ONE or not any(n is self.loop for n in frames[-1].loop.subtree):
+            return False
+        outer = frames[-1]
+        if any(queue.text in outer.frontier for queue, _ in mutations(self.body, PUSHES)):
+            return True
+        pointers = {target for target in self.moves if target.kind == "name" and target in self.test.subtree}
+        if outer.loop.kind == "while":
+            # A run is scanned, and the outer index jumps to its end.
+            return any(
+                target in outer.loop[0].subtree and target not in self.moves and (1, pointer) in terms(value)
+                for statement in outer.loop[1].children
+                if statement.kind in ("assign", "update")
+                for target, value in assignments(statement)
+                for pointer in pointers
+            )
+        # A run of consecutive members is walked only from its first.
+        return self.test.text == "in" and any(
+            test.text in ("in", "not in") and test[1] == self.test[1] and test[0].kind == "binary"
+            for branch in outer.loop.find("if")
+            for test in branch[0].find("compare")
+        )
+
+    def _bound(self, test: Node) -> Frame | None:
+        if test.kind == "logic":
+            known = [frame for part in test.children if (frame := self._bound(part))]
+            choose = min if test.text == "and" else max
+            frame = choose(known, key=lambda frame: frame.step.total, default=None)
+            traversals = [f for f in known if frame and f.frontier and f.step.total == frame.step.total]
+            return traversals[0] if traversals else frame
+        if test.kind == "unary" and test.text == "not":
+            return self._bound(test[0])
+        movers = [target for target in self.moves if target in test.subtree]
+        if frame := self._container(test):
+            return frame
+        geometric = [target for target in movers if self._is_geometric(target)]
+        stepped = [target for target in movers if target not in geometric and self._is_stepped(target)]
+        if stepped:
+            return self._stepping(test, stepped)
+        if geometric:
+            searching = any(
+                len(sources(value, self.body)) > 1 and t not in value.subtree
+                for t in geometric
+                for value in self.moves[t]
+            )
+            trips = self._limit(test, geometric).log()
+            return self._runs(trips, Work.BINARY_SEARCH if searching else Work.HALVING)
+        if chased := [t for t in movers if any(t in value.subtree for value in self.moves[t])]:
+            return self._chasing(chased[0])
+        if settled := [target for target in movers if target.kind == "index" and not is_literal(target[1])]:
+            # Each iteration settles one cell for good, as in cyclic sort.
+            return self._runs(N, Work.POINTERS, self.machine.peek(root(settled[0])).born)
+        return None
+
+    def _container(self, test: Node) -> Frame | None:
+        """The bound of a loop that empties, refills or fills a container named in its test."""
+        popped = {container for container, _ in mutations(self.loop, POPS)}
+        popped |= {node[0][0] for node in self.body.find("delete") if node[0].kind == "index"}
+        pushed = {container for container, _ in mutations(self.body, PUSHES)}
+        if callee(test) in ("empty", "qsize"):
+            popped |= {container for container, _ in mutations(self.body, frozenset({"get"}))}
+        for node in test.subtree:
+            if node not in popped | pushed | self.moves.keys():
+                continue
+            held = self.machine.peek(node)
+            values = self.moves.get(node, [])
+            extended = any(value.kind == "binary" and value[0] == node for value in values)
+            replaced = held.kind in (Kind.LIST, Kind.SET) and any(
+                value in pushed or (value.kind == "comprehension" and len(value.find("for")) > 1) for value in values
+            )
+            if replaced or (node in popped and (node in pushed or extended)):
+                return worklists.traversal(self.machine, self.loop, node)
+            if node in popped:
+                return self._runs(self.machine.extent(held), Work.STACK, held.born)
+            if node in pushed and not values:
+                return self._runs(max(N, self._limit(test, [])), self._plain, held.born)
+        return None
+
+    def _is_geometric(self, target: Node) -> bool:
+        for value in self.moves[target]:
+            if any(scales(target, source) for source in sources(value, self.body)):
+                return True
+            others = [term for _, term in terms(value) if term != target]
+            if len(others) < len(terms(value)):
+                parts = [part for term in others for part in arithmetic(term) if part in self.moves]
+                # The step itself doubles, or follows the variable as in Fibonacci's sequence.
+                if any(scales(part, v) or v == target for part in parts for v in self.moves[part]):
+                    return True
+        return False
+
+    def _is_stepped(self, target: Node) -> bool:
+        return any((1, target) in terms(value) for value in self.moves[target])
+
+    def _limit(self, test: Node, movers: list[Node]) -> Growth:
+        """The magnitude of the range that the moving variables cross."""
+        sides = test.children if test.kind == "compare" and not test.text.endswith("in") else (test,)
+        size = max(self.machine.peek(side).size for side in sides)
+        direct = all(mover in arithmetic(test) for mover in movers) and not test.text.endswith("in")
+        divides = any(node.text == "%" for node in test.find("binary"))
+        return size if direct and not divides else N
+
+    def _stepping(self, test: Node, stepped: list[Node]) -> Frame:
+        machine, limit = self.machine, self._limit(test, stepped)
+        if limit < N and not _always_moves(self.body, stepped):
+            limit = N
+        starts = max(map(machine.since, stepped))
+        strides = [term for t in stepped for value in self.moves[t] for _, term in terms(value) if term != t]
+        if any(n.text in ("**", "<<") and t in n[1].subtree for n in test.find("binary") for t in stepped):
+            return self._runs(limit.log(), Work.HALVING, starts)
+        accelerates = all(stride in self.moves and self._is_stepped(stride) for stride in strides)
+        if accelerates or any(worklists.is_squared(target, test) for target in stepped):
+            return self._runs(min(limit, N).power(0.5), Work.SQUARE_ROOT, starts)
+        outer = [frame.loop for frame in machine.ledger.frames if frame.loop.children]
+        if limit >= N and all(s.kind == "name" and any(s in o[0].subtree for o in outer) for s in strides):
+            return self._runs(limit / min(machine.total, N) * LOG, Work.SIEVE, starts)
+        pointers = starts < machine.total or len(stepped) > 1
+        return self._runs(limit, Work.POINTERS if pointers else self._plain, starts)
+
+    def _chasing(self, pointer: Node) -> Frame:
+        """`node = node.next`, `x = parent[x]`, or a sequence that is cut down."""
+        links = [value[0] for value in self.moves[pointer] if value.kind == "index" and value[1] == pointer]
+        if links and links[0] in self.test.subtree:
+            function = self.machine.stack[-1].function.definition[1] if self.machine.stack else self.loop
+            compressed = any(t.kind == "index" and t[0] == links[0] for t, _ in assignments(function))
+            if compressed or joins_by_size(self.machine):
+                return self._runs(LOG, Work.UNION_FIND)
+        if marked := [t for t in self.moves if t.kind == "index" and t in self.test.subtree]:
+            return self._runs(N, Work.TRAVERSAL, self.machine.peek(root(marked[0])).born)
+        return self._runs(N, self._plain, self.machine.since(pointer))
+
+
+def joins_by_size(machine: Machine) -> bool:
+    """Whether the program compares two entries of a table that it also adds to: union by rank or size."""
+    compared = {
+        node[0][0]
+        for node in machine.nodes
+        if node.kind == "compare" and node[0].kind == node[1].kind == "index" and node[0][0] == node[1][0]
+    }
+    return any(n.kind == "update" and n[0].kind == "index" and n[0][0] in compared for n in machine.nodes)
+
+
+def _always_moves(node: Node, targets: list[Node]) -> bool:
+    if node.kind == "block":
+        return any(_always_moves(statement, targets) for statement in node.children)
+    if node.kind == "if":
+        return all(_always_moves(branch, targets) for branch in node.children[1:])
+    if node.kind in ("assign", "update"):
+        return any(target in targets for target, _ in assignments(node))
+    return ending(node) not in (None, "continue")

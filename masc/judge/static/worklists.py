@@ -1,0 +1,94 @@
+"""Loops driven by a stack, queue or heap that they refill, as in a breadth-first search."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from masc.judge.static.growth import EXPONENTIAL, ONE, Growth, N
+from masc.judge.static.ledger import Frame, Step, Work
+from masc.judge.static.patterns import (
+    POPS,
+    PUSHES,
+    Mark,
+    assignments,
+    callee,
+    marks,
+    most_on_a_path,
+    mutations,
+    ranges_over_subsets,
+    sources,
+)
+from masc.judge.static.syntax import Node
+
+if TYPE_CHECKING:
+    from masc.judge.static.machine import Machine
+
+
+def traversal(machine: Machine, loop: Node, queue: Node) -> Frame:
+    """The frame of a loop that takes each state from `queue` once and may add more."""
+    body = loop.children[-1]
+    queues = {queue, *(value for target, value in assignments(body) if target == queue and value.kind == "name")}
+    pushes = [call for container, call in mutations(body, PUSHES) if container in queues]
+    pops = [call for container, call in mutations(body, POPS) if container in queues]
+    frontier = frozenset(node.text for node in queues)
+    if visited := [mark for mark in marks(body) if mark.container not in queues]:
+        total = marked_total(machine, visited, body)
+        return Frame(Step(total, Work.TRAVERSAL, loop.line, "visits each marked state once"), loop, frontier)
+    if len(pops) < 2 and multiplies(body, pushes) and not all(_is_child(call, body) for call in pushes):
+        reason = "queues several states for each one, and marks none as seen"
+        return Frame(Step(machine.total * EXPONENTIAL, Work.ENUMERATION, loop.line, reason), loop, frontier)
+    held = machine.peek(queue)
+    total = max(machine.total, min(held.born, machine.total) * max(held.size, N))
+    return Frame(Step(total, Work.TRAVERSAL, loop.line, "takes each queued item once"), loop, frontier)
+
+
+def marked_total(machine: Machine, found: list[Mark], body: Node) -> Growth:
+    """How often code can run if each run needs a new mark. The marks outlive calls, so this is amortised."""
+
+    def total(mark: Mark) -> Growth:
+        states = N.power(len(mark.coordinates))
+        if ranges_over_subsets(body, mark.coordinates):
+            states = EXPONENTIAL
+        return min(machine.peek(mark.container).born, machine.total) * states
+
+    dimensions = max(len(mark.coordinates) for mark in found)
+    return max(machine.total, min(total(mark) for mark in found if len(mark.coordinates) == dimensions))
+
+
+def multiplies(body: Node, pushes: list[Node]) -> bool:
+    return most_on_a_path(body, pushes) > 1
+
+
+def _is_child(push: Node, body: Node) -> bool:
+    """Whether what is pushed is a child in a tree, or is filtered by a call that we cannot see through."""
+    if any(part.find("attribute") for argument in push.children[1:] for part in sources(argument, body)):
+        return True
+    around = [node for node in body.find("for", "if") if any(part is push for part in node.subtree)]
+    return any(
+        node[0].find("call") if node.kind == "if" else callee(node[1]) != "range" and node[1].kind != "name"
+        for node in around
+        if node.kind == "if" or node[1].kind not in ("list", "tuple", "string")
+    )
+
+
+def drains_frontier(machine: Machine, source: Node) -> bool:
+    """Whether a loop takes one level of a traversal, whose frame has already counted every state."""
+    return any(
+        frame.frontier & part.names
+        for frame in machine.ledger.frames
+        if frame.frontier and frame.step.total == machine.total > ONE
+        for part in sources(source, frame.loop)
+        if part is source or callee(part) == "len"
+        if not part.find("index")
+    )
+
+
+def is_squared(counter: Node, test: Node) -> bool:
+    """`i * i`, `i ** 2` or `i <= n // i`."""
+    for node in test.find("binary"):
+        left, right = (counter in side.subtree for side in node.children)
+        if (node.text == "*" and left and right) or (node.text == "**" and left and node[1].text == "2"):
+            return True
+        if node.text in ("/", "//") and right and counter in test.children:
+            return True
+    return False
