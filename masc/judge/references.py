@@ -1,0 +1,20 @@
+"""Whether a task's own solutions pass its own tests."""
+
+from masc.judge.judge import judge_for
+from masc.task import Task
+
+_MAX_REFERENCES = 5  # APPS has up to hundreds for one problem.
+
+
+def working_references(task: Task) -> tuple[list[str], str | None]:
+    """The references that pass the task's tests, and the reason if the task must be set aside."""
+    if task.defect:
+        return [], task.defect
+    if task.language == "python" and not (task.cases or task.assertions):
+        return [], "no tests"
+    judge = judge_for(task)
+    results = {code: judge.check(code) for code in task.references[:_MAX_REFERENCES]}
+    passing = [code for code, result in results.items() if result.status == "passed"]
+    if results and not passing:
+        return [], f"the reference does not pass: {next(iter(results.values())).detail}"
+    return passing, None
