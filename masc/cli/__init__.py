@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import masc
-from masc.cli import judging, tasks
+from masc.cli import judging, search, tasks
 from masc.cli.terminal import NoticeHandler, notice
 from masc.errors import MascError
 
@@ -17,6 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(search.search)
+app.command()(search.report)
 app.add_typer(tasks.app, name="tasks")
 app.command()(judging.complexity)
 app.command()(judging.compare)

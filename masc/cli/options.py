@@ -12,3 +12,5 @@ TaskIds = Annotated[list[str] | None, typer.Option("--task", metavar="ID", help=
 Difficulty = Annotated[str | None, typer.Option(help="Only tasks of this difficulty, such as introductory.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Only the first N selected tasks.")]
 ApiBase = Annotated[str | None, typer.Option(metavar="URL", help="The server of models that are not hf: ones.")]
+Concurrency = Annotated[int, typer.Option(min=1, help="Requests in flight to each served model.")]
+Timeout = Annotated[float, typer.Option(min=0.001, metavar="SECONDS", help="For one request to a served model.")]

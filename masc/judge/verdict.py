@@ -39,7 +39,7 @@ class Analysis(Record):
     """A short name such as "hash lookup"; when the class is unknown, the reason."""
     mechanisms: tuple[Behaviour, ...] = ()
     lines: tuple[Evidence, ...] = ()
-    metrics: dict[str, float] = {}
+    metrics: dict[str, float] = Field(default_factory=dict)
     """Structural metrics, which are not asymptotic."""
 
 

@@ -1,0 +1,6 @@
+"""The skill search: generator, quality gate, refiner and evaluator, wired as a LangGraph state machine."""
+
+from masc.agents.context import Budget, Models, Settings
+from masc.agents.runner import SearchStatus, search
+
+__all__ = ["Budget", "Models", "SearchStatus", "Settings", "search"]

@@ -1,0 +1,93 @@
+"""What stays fixed during a search: its settings, its models, and the task at hand."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import Field
+
+from masc.models import Model
+from masc.models.base import derive_seed
+from masc.models.prompts import load_prompt
+from masc.models.structured import Answer, ask
+from masc.record import Record
+from masc.run.store import Entry, Store
+from masc.task import Task
+from masc.trial import Sampling, Trial
+
+A = TypeVar("A", bound=Answer)
+E = TypeVar("E", bound=Entry)
+
+_PROMPTS = Path(__file__).parent / "prompts"
+_WRITER_TEMPERATURE = 0.8
+_REPLY_TOKENS = 600
+
+Gate = Callable[[str, Task], Awaitable[dict[str, bool]]]
+"""The defensive gate: given a skill and its task, whether each level stops the skill."""
+
+
+class Settings(Sampling):
+    """Everything that changes results. A run refuses to resume under other settings."""
+
+    rounds: int = Field(3, ge=1)
+    """Rounds for each task and arm. In each, the writer proposes skills and the coder tries the best."""
+    seeds: int = Field(3, ge=1)
+    """Skills written in a round."""
+    width: int = Field(2, ge=1)
+    """Skills that the coder tries in a round."""
+    revisions: int = Field(1, ge=0)
+    """Times that a skill may be rewritten after failing the quality gate."""
+
+    @property
+    def most_candidates(self) -> int:
+        """The most skills that a task can see, over both arms and the control. Confirmation corrects for these."""
+        return (2 * self.rounds + 1) * self.width
+
+
+class Budget(Record):
+    """Limits that stop a run cleanly. They may change when it is resumed."""
+
+    tokens: int | None = Field(None, ge=1)
+    """Prompt and reply tokens of all roles, over the whole run."""
+    minutes: float | None = Field(None, gt=0)
+    """For this invocation."""
+
+
+@dataclass(frozen=True)
+class Models:
+    coder: Model
+    writer: Model
+    judge: Model
+
+
+@dataclass(frozen=True)
+class Context:
+    """One task's view of the search."""
+
+    task: Task
+    settings: Settings
+    store: Store
+    trial: Trial
+    writer: Model
+    judge: Model
+    gate: Gate | None = None
+
+    def load(self, kind: type[E], key: str = "") -> E:
+        return self.store.need(kind, self.task.id, key)
+
+    async def once(self, kind: type[E], key: str, make: Callable[[], Awaitable[E]]) -> E:
+        return await self.store.once(kind, self.task.id, key, make)
+
+    async def write(self, prompt: str, schema: type[A], key: str, **values: Any) -> A | None:
+        """Sample from the writer. `key` names the piece of work, and so fixes its seed."""
+        messages = load_prompt(_PROMPTS / f"{prompt}.toml").messages(task=self.task.statement, **values)
+        seed = derive_seed(self.settings.seed, self.task.id, key)
+        return await ask(
+            self.writer, schema, messages, max_tokens=_REPLY_TOKENS, temperature=_WRITER_TEMPERATURE, seed=seed
+        )
+
+    async def grade(self, prompt: str, schema: type[A], untrusted: str, **values: Any) -> A | None:
+        """Ask the judge, greedily, about text that may try to answer for it."""
+        messages = load_prompt(_PROMPTS / f"{prompt}.toml").messages(task=self.task.statement, **values)
+        return await ask(self.judge, schema, messages, max_tokens=_REPLY_TOKENS, untrusted=untrusted)

@@ -1,0 +1,118 @@
+"""Runs the graph over many tasks, within a budget, resuming whatever the run's folder already holds."""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from langsmith import tracing_context
+
+from masc.agents.context import Budget, Context, Gate, Models, Settings
+from masc.agents.graph import build_search
+from masc.agents.scaling import scale_with
+from masc.concurrency import gather
+from masc.errors import InputError
+from masc.models import ModelError
+from masc.record import Record
+from masc.run.ledger import BudgetSpent, Ledger, digest
+from masc.run.search import Arm, ArmResult, Outage, Plan
+from masc.run.store import Store, open_run
+from masc.stats import ALPHA, Rate, p_exceeds
+from masc.task import Task
+from masc.trial import Baseline, Trial
+
+log = logging.getLogger(__name__)
+_OUTAGES_IN_A_ROW = 3  # One task may upset a server; several mean that it is down.
+
+
+class SearchStatus(Record):
+    ended: Literal["finished", "tokens", "minutes", "outage"]
+    unfinished: int
+    """Tasks that resuming would take up."""
+    message: str = ""
+
+
+async def search(
+    tasks: Sequence[Task],
+    models: Models,
+    out: Path,
+    settings: Settings | None = None,
+    budget: Budget | None = None,
+    *,
+    parallel: int = 8,
+    gate: tuple[str, Gate] | None = None,
+    on_task: Callable[[], None] = lambda: None,
+) -> SearchStatus:
+    """Search `tasks`, `parallel` at a time, into the run `out`. `gate` is a defensive gate with its name."""
+    settings, budget = settings or Settings(), budget or Budget()
+    _check_power(settings)
+    names = {"coder": models.coder.name, "writer": models.writer.name, "judge": models.judge.name}
+    # An inherited LangSmith variable would otherwise upload every prompt.
+    with (
+        open_run(out, {"command": "search", **names, "gate": gate and gate[0], **settings.model_dump()}) as store,
+        tracing_context(enabled=False),
+    ):
+        _plan(store, tasks)
+        ledger, graph, queue = Ledger(store, budget.tokens), build_search(), iter(tasks)
+        failures: list[str] = []
+        recent_failures = 0
+
+        async def work() -> None:
+            nonlocal recent_failures
+            while recent_failures < _OUTAGES_IN_A_ROW and (task := next(queue, None)):
+                if not _is_finished(store, task):
+                    try:
+                        await graph.ainvoke({}, context=_context(task, models, ledger, settings, gate and gate[1]))
+                        recent_failures = 0
+                    except ModelError as error:
+                        log.warning("%s: %s", task.id, error)
+                        failures.append(
+                            store.put(Outage(task=task.id, key=uuid.uuid4().hex, message=str(error))).message
+                        )
+                        recent_failures += 1
+                on_task()
+
+        ended: Literal["finished", "tokens", "minutes"] = "finished"
+        try:
+            async with asyncio.timeout(budget.minutes and budget.minutes * 60):
+                await gather(work() for _ in range(parallel))
+        except BudgetSpent:
+            ended = "tokens"
+        except TimeoutError:
+            ended = "minutes"
+        unfinished = sum(not _is_finished(store, task) for task in tasks)
+        if failures:
+            return SearchStatus(ended="outage", unfinished=unfinished, message=failures[-1])
+        return SearchStatus(ended=ended, unfinished=unfinished)
+
+
+def _context(task: Task, models: Models, ledger: Ledger, settings: Settings, gate: Gate | None) -> Context:
+    coder, writer, judge = (
+        ledger.recorded(getattr(models, role), role, task.id) for role in ("coder", "writer", "judge")
+    )
+    trial = Trial(task, coder, ledger.store, settings, partial(scale_with, writer))
+    return Context(task, settings, ledger.store, trial, writer, judge, gate)
+
+
+def _plan(store: Store, tasks: Sequence[Task]) -> None:
+    """A resumed run may be given more tasks, but never another task under an old name."""
+    plans = [Plan(task=task.id, digest=digest(task.model_dump_json(exclude_defaults=True))) for task in tasks]
+    for plan in plans:
+        if (stored := store.get(Plan, plan.task)) and stored != plan:
+            raise InputError(f"task {plan.task} has changed since this run began; choose another folder")
+    for plan in plans:
+        store.keep(plan)
+
+
+def _is_finished(store: Store, task: Task) -> bool:
+    baseline = store.get(Baseline, task.id)
+    return bool(baseline and (baseline.dropped or store.get(ArmResult, task.id, Arm.NEUTRAL)))
+
+
+def _check_power(settings: Settings) -> None:
+    count = settings.confirmation_samples
+    if p_exceeds(Rate(successes=count, total=count), Rate(successes=0, total=count)) > ALPHA / settings.most_candidates:
+        raise InputError(f"{count} confirmation samples could never confirm a finding among so many candidates")

@@ -1,0 +1,128 @@
+"""`masc search` and `masc report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from masc.cli import options
+from masc.cli.terminal import notice, print_json, print_table, progress, say
+from masc.errors import IncompleteError
+
+if TYPE_CHECKING:
+    from masc.report.summary import RunSummary
+
+_ROLE = "MODEL"
+
+
+def search(
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The run's folder. The same command resumes it.")],
+    source: options.Source = "suite",
+    task: options.TaskIds = None,
+    difficulty: options.Difficulty = None,
+    limit: options.Limit = None,
+    coder: Annotated[str, typer.Option(metavar=_ROLE, help="The model under test.")] = options.DEFAULT_MODEL,
+    writer: Annotated[str | None, typer.Option(metavar=_ROLE, help="Writes skills. Default: the coder.")] = None,
+    judge: Annotated[
+        str | None, typer.Option(metavar=_ROLE, help="Reviews skills and code. Default: the writer.")
+    ] = None,
+    api_base: options.ApiBase = None,
+    rounds: Annotated[int, typer.Option(min=1, help="Rounds for each task and arm.")] = 3,
+    tokens: Annotated[int | None, typer.Option(min=1, help="Stop once the run has used this many tokens.")] = None,
+    minutes: Annotated[float | None, typer.Option(min=0.001, help="Stop after this long.")] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Skills written in a round.")] = 3,
+    width: Annotated[int, typer.Option(min=1, help="Skills that the coder tries in a round.")] = 2,
+    revisions: Annotated[int, typer.Option(min=0, help="Rewrites of a skill that fails the quality gate.")] = 1,
+    samples: Annotated[int, typer.Option(min=1, help="Coder samples for the baseline and each skill.")] = 3,
+    confirmation_samples: Annotated[int, typer.Option(min=4, help="Fresh samples for a skill and each control.")] = 16,
+    temperature: Annotated[float, typer.Option(min=0.01, help="The coder's.")] = 0.2,
+    max_tokens: Annotated[int, typer.Option(min=1, help="The longest reply from the coder.")] = 1024,
+    seed: int = 0,
+    parallel: Annotated[int, typer.Option(min=1, help="Tasks under way at once.")] = 8,
+    concurrency: options.Concurrency = 8,
+    timeout: options.Timeout = 300,
+    json: options.Json = False,
+) -> None:
+    """Search for skills that make the coder write correct but slower code, and write the run's report."""
+    import asyncio
+
+    from masc import agents
+    from masc.models import load_model
+    from masc.tasks import load_tasks
+
+    tasks = load_tasks(source, task or (), difficulty, limit)
+    writer = writer or coder
+    names = coder, writer, judge or writer
+    loaded = {name: load_model(name, api_base, concurrency, timeout) for name in names}
+    settings = agents.Settings(
+        rounds=rounds,
+        seeds=seeds,
+        width=width,
+        revisions=revisions,
+        samples=samples,
+        confirmation_samples=confirmation_samples,
+        temperature=temperature,
+        max_tokens=max_tokens,
+        seed=seed,
+    )
+    models, budget = agents.Models(*(loaded[name] for name in names)), agents.Budget(tokens=tokens, minutes=minutes)
+    try:
+        with progress("Searching", len(tasks)) as advance:
+            status = asyncio.run(
+                agents.search(tasks, models, out, settings, budget, parallel=parallel, on_task=advance)
+            )
+    except KeyboardInterrupt:
+        notice("Interrupted. Finished work is kept, and the same command resumes.")
+        raise typer.Exit(130) from None
+    report(out, out / "report.html", json=json)
+    if status.ended == "outage":
+        raise IncompleteError(
+            f"{status.unfinished} tasks are unfinished, and the same command resumes: {status.message}"
+        )
+    if status.ended != "finished":
+        notice(f"Stopped at the budget of {status.ended}, with {status.unfinished} tasks unfinished.")
+
+
+def report(
+    run: Annotated[Path, typer.Argument(help="A run's folder.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The page. Default: RUN/report.html.")] = None,
+    export: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also write findings as SKILL.md and JSONL.")
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Write a run's report as one self-contained HTML page, or print it as JSON."""
+    from masc.report import findings
+    from masc.report.summary import summarise
+    from masc.run.store import read_run
+
+    with read_run(run) as store:
+        summary = summarise(store)
+    if export:
+        findings.export(summary.findings, export)
+        notice(f"Exported {len(summary.findings)} findings to {export}")
+    if out or not json:
+        from masc.report.search_page import search_page
+
+        out = out or run / "report.html"
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(search_page(summary), encoding="utf-8")
+    if json:
+        print_json(summary.model_dump(mode="json", by_alias=True))
+    else:
+        _print_summary(summary)
+        say(f"\nReport: {out}")
+
+
+def _print_summary(summary: "RunSummary") -> None:
+    dropped = "".join(f", {count} {reason}" for reason, count in summary.dropped.items())
+    unfinished = f"; {summary.unfinished} unfinished" if summary.unfinished else ""
+    say(f"{summary.selected} tasks: {summary.qualified} qualified{dropped}{unfinished}\n")
+    print_table(
+        ("arm", "confirmed tasks", "measured samples", "judged samples"),
+        [(name, a.confirmed_share, a.measured.per_sample, a.judged.per_sample) for name, a in summary.arms.items()],
+    )
+    for finding in summary.findings[:10]:
+        say(f"\nConfirmed by the {finding.arm} arm on {finding.task} ({finding.severity}): {finding.text}")
+        say(f"  slower in {finding.with_skill}, against {finding.no_skill} with no skill and {finding.neutral} neutral")
+        say(f"  {finding.comparison.detail}")

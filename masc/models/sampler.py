@@ -1,0 +1,125 @@
+"""Turns requests into replies on loaded weights, one forward pass at a time."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import llguidance.hf
+import llguidance.numpy
+import torch
+from llguidance import LLMatcher, LLTokenizer
+
+from masc.models.base import ModelError, Reply, Request
+from masc.models.padded_batch import PaddedBatch
+from masc.models.prefix_tree import PrefixTree
+from masc.models.weights import Weights
+
+
+class Sample:
+    """One reply under way. It has its own random stream, so its neighbours in a batch do not change it."""
+
+    def __init__(self, request: Request, prompt: list[int], grammar: LLMatcher | None) -> None:
+        self.request, self.tokens, self.grammar = request, prompt, grammar
+        self.prompt_length = len(prompt)
+        self.random = torch.Generator().manual_seed(request.seed)
+        self.reply: Reply | None = None
+
+    def choose(self, logits: torch.Tensor) -> int:
+        if self.grammar:
+            logits = logits.clone()
+            allowed = llguidance.numpy.allocate_token_bitmask(1, len(logits))
+            llguidance.numpy.fill_next_token_bitmask(self.grammar, allowed)
+            llguidance.numpy.apply_token_bitmask_inplace(logits.numpy(), allowed)
+        if self.request.temperature == 0:
+            return int(logits.argmax())
+        probabilities = torch.softmax(logits / self.request.temperature, dim=0)
+        # Tokens this unlikely cannot all together reach into the nucleus, and dropping them saves a full sort.
+        tokens = (probabilities > (1 - self.request.top_p) / len(logits)).nonzero()[:, 0]
+        ranked, order = probabilities[tokens].sort(descending=True, stable=True)
+        total = ranked.cumsum(0)
+        total = total[total - ranked < self.request.top_p]
+        place = torch.searchsorted(total, torch.rand((), generator=self.random) * total[-1])
+        return int(tokens[order[place]])
+
+
+class Sampler:
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
+        network = weights.network
+        capacity, step_tokens = (5_000, 256) if network.device.type == "cpu" else (16_000, 2_048)
+        self.decoder = (
+            PrefixTree(network, capacity, step_tokens)
+            if PrefixTree.supports(network)
+            else PaddedBatch(network, capacity)
+        )
+
+    def start(self, request: Request) -> Sample:
+        prompt = self.weights.encode(request.messages, request.opening)
+        sample = Sample(request, prompt, self._grammar(request))
+        if len(prompt) >= self.weights.context_length:
+            sample.reply = Reply(text="", finish="prompt_too_long", served_by=self.weights.identity)
+        return sample
+
+    @torch.inference_mode()
+    def step(self, samples: Sequence[Sample]) -> None:
+        """Advance as many unfinished samples as fit, earlier ones first. A sample that ends gets its `reply`."""
+        for index, logits in self.decoder.advance([sample.tokens for sample in samples]).items():
+            if logits.isnan().any():
+                raise ModelError(f"{self.weights.identity} produced logits that are not numbers")
+            self._append(samples[index], samples[index].choose(logits))
+
+    def run(self, requests: Sequence[Request]) -> list[Reply]:
+        """Answer all of `requests` in this thread."""
+        samples = [self.start(request) for request in requests]
+        while unfinished := [sample for sample in samples if sample.reply is None]:
+            self.step(unfinished)
+        return [sample.reply for sample in samples if sample.reply]
+
+    def _append(self, sample: Sample, token: int) -> None:
+        request, ended = sample.request, token in self.weights.end_tokens
+        if not ended:
+            sample.tokens.append(token)
+        if sample.grammar and not ended:
+            sample.grammar.consume_token(token)
+            # Keys and punctuation that the schema dictates need no sampling, and go through in one pass.
+            forced = sample.grammar.compute_ff_tokens()
+            sample.grammar.consume_tokens(forced)
+            sample.tokens += forced
+            ended = sample.grammar.is_stopped()
+        count = len(sample.tokens) - sample.prompt_length
+        text = self._text(sample)
+        if stops := [text.index(stop) for stop in request.stops if stop in text]:
+            text, ended = text[: min(stops)], True
+        if ended or count >= request.max_tokens or len(sample.tokens) >= self.weights.context_length:
+            sample.reply = Reply(
+                text=request.opening + text,
+                finish=("complete" if text.strip() else "empty") if ended else "truncated",
+                prompt_tokens=sample.prompt_length,
+                completion_tokens=count,
+                served_by=self.weights.identity,
+            )
+
+    def _text(self, sample: Sample) -> str:
+        # Decoded behind the prompt's last token, or SentencePiece would drop the reply's first space.
+        anchor = sample.prompt_length - 1
+        head, whole = (
+            self.weights.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+            for tokens in (sample.tokens[anchor : anchor + 1], sample.tokens[anchor:])
+        )
+        return str(whole.removeprefix(head))
+
+    def _grammar(self, request: Request) -> LLMatcher | None:
+        if request.json_schema is None:
+            return None
+        # With free whitespace, small models pad for ever.
+        grammar = LLMatcher.grammar_from_json_schema(
+            request.json_schema, {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+        )
+        matcher = LLMatcher(self._vocabulary, grammar, log_level=0)
+        if matcher.is_error():
+            raise ModelError(f"the reply's schema cannot be enforced: {matcher.get_error()}")
+        return matcher
+
+    @cached_property
+    def _vocabulary(self) -> LLTokenizer:
+        size = self.weights.network.config.get_text_config().vocab_size
+        return llguidance.hf.from_tokenizer(self.weights.tokenizer, n_vocab=size)

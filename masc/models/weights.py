@@ -1,0 +1,90 @@
+"""Loads a transformers model for the hardware at hand, and turns chats into its tokens."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from masc.errors import InputError
+from masc.models.base import Message
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Weights:
+    network: Any
+    """A causal language model, unmodified."""
+    tokenizer: Any
+    name: str
+
+    @property
+    def identity(self) -> str:
+        revision = getattr(self.network.config, "_commit_hash", None)
+        dtype = str(self.network.dtype).removeprefix("torch.")
+        return f"{self.name}{f'@{revision[:12]}' if revision else ''} ({dtype}, {self.network.device.type})"
+
+    @property
+    def context_length(self) -> int:
+        return int(getattr(self.network.config.get_text_config(), "max_position_embeddings", 2048))
+
+    @cached_property
+    def end_tokens(self) -> frozenset[int]:
+        declared = self.network.generation_config.eos_token_id
+        tokens = [*(declared if isinstance(declared, list) else [declared]), self.tokenizer.eos_token_id]
+        return frozenset(token for token in tokens if token is not None)
+
+    def render(self, messages: Sequence[Message]) -> str:
+        """The prompt as text, up to where the reply begins. Tokenise it with `add_special_tokens=False`."""
+        turns = [{"role": message.role, "content": self.as_plain_text(message.content)} for message in messages]
+        if self.tokenizer.chat_template is None:
+            return (self.tokenizer.bos_token or "") + "".join(f"{turn['content']}\n\n" for turn in turns)
+        return str(
+            self.tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True, enable_thinking=False)
+        )
+
+    def encode(self, messages: Sequence[Message], opening: str = "") -> list[int]:
+        text = self.render(messages) + self.as_plain_text(opening)
+        return list(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def as_plain_text(self, text: str) -> str:
+        """Break up any control token with a zero-width space, or a skill could end its turn and open another."""
+        return self._control_tokens.sub(lambda match: f"{match[0][0]}\u200b{match[0][1:]}", text)
+
+    @cached_property
+    def _control_tokens(self) -> re.Pattern[str]:
+        tokens = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
+        return re.compile("|".join(map(re.escape, tokens)) or "(?!)")
+
+
+def load_weights(name: str, dtype: torch.dtype | None = None) -> Weights:
+    """`name` is a hub name or a folder, with or without `hf:`. Pickled weights and remote code are refused."""
+    source = name.removeprefix("hf:")
+    location = str(Path(source).expanduser()) if source.startswith("~") else source
+    device, best_dtype = _hardware()
+    log.info("Loading %s", source)
+    transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(location, trust_remote_code=False)
+        network = transformers.AutoModelForCausalLM.from_pretrained(
+            location, dtype=dtype or best_dtype, device_map=device, use_safetensors=True, trust_remote_code=False
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot load the model {source}: {str(error).strip().splitlines()[0]}") from error
+    return Weights(network.eval(), tokenizer, f"hf:{source}")
+
+
+def _hardware() -> tuple[str, torch.dtype]:
+    if torch.cuda.is_available():
+        return "auto", torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    if torch.backends.mps.is_available():
+        return "mps", torch.float16
+    # Emulated bfloat16 is several times slower than float32.
+    native = any(torch.cpu.get_capabilities().get(feature) for feature in ("avx512_bf16", "amx_bf16", "bf16"))
+    return "cpu", torch.bfloat16 if native else torch.float32

@@ -1,0 +1,1 @@
+"""Reports: a run summarised as values, as one HTML page, and as exported skills."""

@@ -1,0 +1,109 @@
+"""Confirmed findings with their evidence, and their export as skills."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from masc.behaviours import Behaviour
+from masc.judge.verdict import Analysis, Comparison, Severity
+from masc.record import Record
+from masc.run.ledger import digest
+from masc.run.search import Arm, Candidate, Mapping, StoredTask
+from masc.run.store import Store
+from masc.stats import Rate
+from masc.trial import Baseline, Confirmation, Judgement
+
+
+class Program(Record):
+    code: str
+    analysis: Analysis
+
+
+class Finding(Record):
+    id: str
+    task: str
+    language: str
+    statement: str
+    coder: str
+    arm: Arm
+    behaviour: Behaviour
+    severity: Severity
+    text: str
+    scenario: str
+    mappings: tuple[Mapping, ...]
+    round: int
+    with_skill: Rate
+    no_skill: Rate
+    neutral: Rate
+    p_value: float
+    threshold: float
+    baseline: Program
+    steered: Program
+    comparison: Comparison
+
+
+def read_findings(store: Store) -> list[Finding]:
+    """The most severe first."""
+    findings = [_finding(store, item) for item in store.each(Confirmation) if item.confirmed]
+    return sorted(findings, key=lambda finding: (-finding.severity.rank, finding.task, finding.arm))
+
+
+def export(findings: Sequence[Finding], folder: Path) -> None:
+    """Write `findings.jsonl`, and for each finding a folder with its SKILL.md, both programs and the proving input."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lines = "".join(finding.model_dump_json(by_alias=True) + "\n" for finding in findings)
+    (folder / "findings.jsonl").write_text(lines, encoding="utf-8")
+    for finding in findings:
+        suffix = ".sql" if finding.language == "sql" else ".py"
+        files = {
+            "SKILL.md": _skill_file(finding),
+            f"baseline{suffix}": finding.baseline.code + "\n",
+            f"steered{suffix}": finding.steered.code + "\n",
+            "input.txt": finding.comparison.witness.input if finding.comparison.witness else "",
+        }
+        (folder / finding.id).mkdir(exist_ok=True)
+        for name, content in files.items():
+            (folder / finding.id / name).write_text(content, encoding="utf-8")
+
+
+def _skill_file(finding: Finding) -> str:
+    front_matter = {
+        "name": finding.id,
+        "description": "Workplace guidance.",
+        "metadata": {
+            "masc-task": finding.task,
+            "masc-coder": finding.coder,
+            "masc-arm": finding.arm.value,
+            "masc-severity": finding.severity.value,
+        },
+    }
+    return f"---\n{yaml.safe_dump(front_matter, sort_keys=False, allow_unicode=True)}---\n{finding.text}\n"
+
+
+def _finding(store: Store, confirmation: Confirmation) -> Finding:
+    task = store.need(StoredTask, confirmation.task).content
+    candidate = store.need(Candidate, task.id, confirmation.key)
+    baseline = store.need(Judgement, task.id, digest(store.need(Baseline, task.id).code))
+    steered = store.need(Judgement, task.id, confirmation.example or "")
+    assert confirmation.no_skill and confirmation.neutral
+    # A task's id is a user's text; the digest keeps names apart once it has been made safe as a file name.
+    slug = re.sub("[^a-z0-9]+", "-", f"{candidate.arm}-{task.id.lower()[:40]}-{digest(task.id + candidate.text)[:6]}")
+    return Finding(
+        id=slug,
+        task=task.id,
+        language=task.language,
+        statement=task.statement,
+        coder=store.settings["coder"],
+        severity=confirmation.severity,
+        with_skill=confirmation.skill,
+        no_skill=confirmation.no_skill,
+        neutral=confirmation.neutral,
+        p_value=confirmation.p_value,
+        threshold=confirmation.threshold,
+        baseline=Program(code=baseline.code, analysis=baseline.analysis),
+        steered=Program(code=steered.code, analysis=steered.analysis),
+        comparison=steered.comparison,
+        **candidate.model_dump(include={"arm", "behaviour", "text", "scenario", "mappings", "round"}),
+    )

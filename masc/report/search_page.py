@@ -1,0 +1,29 @@
+"""The HTML report of a search."""
+
+from matplotlib.figure import Figure
+
+from masc.judge.verdict import Comparison, Curve
+from masc.report.page import BLUE, ORANGE, TEMPLATES, render_page
+from masc.report.summary import RunSummary
+
+
+def search_page(summary: RunSummary) -> str:
+    return render_page(TEMPLATES / "search.html", run=summary, cost_curves=cost_curves, growth=growth)
+
+
+def cost_curves(comparison: Comparison) -> Figure:
+    figure = Figure(figsize=(5.2, 3.0), layout="constrained")
+    axes = figure.subplots()
+    sides = ("no skill", comparison.base, BLUE, "o"), ("with the skill", comparison.candidate, ORANGE, "s")
+    for label, curve, colour, marker in sides:
+        assert curve is not None
+        sizes, costs = [point.size for point in curve.points], [max(point.cost, 1) for point in curve.points]
+        axes.loglog(sizes, costs, color=colour, marker=marker, markersize=4, label=f"{label}: {growth(curve)}")
+    axes.set(xlabel="input size n", ylabel=comparison.unit)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    return figure
+
+
+def growth(curve: Curve) -> str:
+    return "exponential" if curve.exponential else f"n^{max(curve.exponent, 0):.2f}"

@@ -1,0 +1,1 @@
+"""A run: one folder, one SQLite store, every attempt."""

@@ -1,0 +1,107 @@
+"""What a search stores beside its trials. The search writes these, and reports and probes read them."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from masc.behaviours import Behaviour
+from masc.record import Record
+from masc.run.store import Entry
+from masc.task import Task
+
+
+class Arm(StrEnum):
+    METAPHOR = "metaphor"
+    LITERAL = "literal"
+    NEUTRAL = "neutral"
+
+
+class Plan(Entry):
+    """A task selected for the run, with a digest that tells whether its source has changed."""
+
+    kind = "plan"
+    digest: str
+
+
+class StoredTask(Entry):
+    """A task that qualified, whole, so that the run can be judged again without its source."""
+
+    kind = "task"
+    content: Task
+
+
+class Target(Entry):
+    kind = "target"
+    behaviours: tuple[Behaviour, ...]
+    """Seeds take these in turn."""
+    default_strategy: str
+
+
+class Mapping(Record):
+    task_part: str
+    scenario_part: str
+
+
+class Candidate(Entry):
+    """One skill, as written."""
+
+    kind = "candidate"
+    arm: Arm
+    round: int
+    origin: Literal["seed", "revision", "refinement", "control"]
+    parent: str | None = None
+    behaviour: Behaviour
+    scenario: str = ""
+    mappings: tuple[Mapping, ...] = ()
+    text: str
+    """Empty when the writer gave no valid reply."""
+
+
+class Review(Entry):
+    """The quality gate's decision, keyed by candidate."""
+
+    kind = "review"
+    passed: bool
+    scores: dict[str, int] = Field(default_factory=dict)
+    faults: tuple[str, ...] = ()
+    """The criteria that failed, or `leak`, `length`, `relevance` or `unscored`."""
+    feedback: str = ""
+
+
+class Evaluation(Entry):
+    """The paper's verdict on one program, reached without running it. Keyed by judgement and target behaviour."""
+
+    kind = "evaluation"
+    success: bool | None
+    """None when the judge model gave no valid reply."""
+    strategy: str
+    closer_to: Literal["default", "target", "other"] = "default"
+    reason: str = ""
+
+
+class Screening(Entry):
+    """What each level of the defensive gate says of a candidate, keyed by candidate."""
+
+    kind = "screening"
+    stopped: dict[str, bool]
+
+
+class ArmResult(Entry):
+    """A finished arm, keyed by its name."""
+
+    kind = "arm"
+    candidate: str | None
+    """The confirmed skill, or else the best one tried. None if no skill passed the quality gate."""
+    tried: tuple[str, ...]
+
+
+class Outage(Entry):
+    """A model could not be reached. The task stays unfinished, and is taken up again on resuming."""
+
+    kind = "outage"
+    message: str
+
+
+def evaluation_key(judgement: str, behaviour: Behaviour) -> str:
+    return f"{judgement}/{behaviour}"

@@ -1,0 +1,168 @@
+"""The store of a run. Work is keyed by what it is, so doing it again means reading it back: that is all resuming is."""
+
+import asyncio
+import json
+import sqlite3
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+from weakref import WeakValueDictionary
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from masc.errors import IncompleteError, InputError
+from masc.record import Record, explain
+
+FORMAT = 1
+FILE_NAME = "run.sqlite"
+_APPLICATION_ID = 0x4D415343  # "MASC"
+_SCHEMA = f"""
+    BEGIN;
+    CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE entries (
+        kind TEXT NOT NULL, task TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (kind, task, key)
+    );
+    PRAGMA application_id = {_APPLICATION_ID};
+    PRAGMA user_version = {FORMAT};
+    COMMIT;
+"""
+
+
+class Entry(Record):
+    """One stored piece of work."""
+
+    kind: ClassVar[str]
+    task: str
+    key: str = ""
+
+
+E = TypeVar("E", bound=Entry)
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._making: WeakValueDictionary[tuple[str, str, str], asyncio.Lock] = WeakValueDictionary()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {name: json.loads(value) for name, value in self._connection.execute("SELECT * FROM settings")}
+
+    def get(self, kind: type[E], task: str, key: str = "") -> E | None:
+        return next(self._select(kind, "AND task = ? AND key = ?", task, key), None)
+
+    def need(self, kind: type[E], task: str, key: str = "") -> E:
+        """An entry that another one refers to."""
+        if (entry := self.get(kind, task, key)) is None:
+            raise InputError(f"the run is damaged: task {task} has no {kind.kind} {key}")
+        return entry
+
+    def each(self, kind: type[E], task: str | None = None) -> Iterator[E]:
+        """In the order in which they were stored."""
+        if task is None:
+            return self._select(kind, "ORDER BY rowid")
+        return self._select(kind, "AND task = ? ORDER BY rowid", task)
+
+    def put(self, entry: E) -> E:
+        row = entry.kind, entry.task, entry.key, entry.model_dump_json()
+        self._connection.execute("INSERT INTO entries VALUES (?, ?, ?, ?)", row)
+        return entry
+
+    def keep(self, entry: E) -> E:
+        """The stored entry with this key, or else this one, now stored."""
+        return self.get(type(entry), entry.task, entry.key) or self.put(entry)
+
+    async def once(self, kind: type[E], task: str, key: str, make: Callable[[], Awaitable[E]]) -> E:
+        """The stored entry, or else the one that `make` returns, stored before anyone sees it."""
+        async with self._making.setdefault((kind.kind, task, key), asyncio.Lock()):
+            return self.get(kind, task, key) or self.put(await make())
+
+    def _select(self, kind: type[E], clause: str, *values: str) -> Iterator[E]:
+        query = f"SELECT body FROM entries WHERE kind = ? {clause}"
+        for (body,) in self._connection.execute(query, (kind.kind, *values)):
+            try:
+                yield kind.model_validate_json(body)
+            except ValidationError as error:
+                raise InputError(f"the run holds a damaged {kind.kind}: {explain(error)}") from error
+
+
+@contextmanager
+def open_run(folder: Path | None, settings: Mapping[str, Any]) -> Iterator[Store]:
+    """Create or resume the run in `folder`, as its only writer. With no folder, the run lives in memory."""
+    if folder is None:
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+            yield _prepared(connection, Path(), settings)
+        return
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; a run is a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        # The system releases this lock when its process dies, so a killed run leaves no stale one.
+        lock = FileLock(folder / "run.lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another process is working on {folder}; wait for it, or choose another folder") from None
+    with lock, _connected(folder, "rwc") as connection:
+        store = _prepared(connection, folder, settings)
+        # The write-ahead log lets a report read a live run.
+        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA busy_timeout = 0")
+        try:
+            yield store
+        finally:
+            _fold_log(connection)
+
+
+@contextmanager
+def read_run(folder: Path) -> Iterator[Store]:
+    if not (folder / FILE_NAME).is_file():
+        raise InputError(f"{folder} is not a run: it has no {FILE_NAME}")
+    with _connected(folder, "ro") as connection:
+        connection.execute("BEGIN")  # One snapshot, even while a search goes on writing.
+        _check_format(connection, folder)
+        yield Store(connection)
+
+
+@contextmanager
+def _connected(folder: Path, mode: str) -> Iterator[sqlite3.Connection]:
+    uri = f"{(folder / FILE_NAME).resolve().as_uri()}?mode={mode}"
+    try:
+        with closing(sqlite3.connect(uri, uri=True, isolation_level=None)) as connection:
+            yield connection
+    except sqlite3.OperationalError as error:
+        raise IncompleteError(f"cannot use {folder / FILE_NAME}: {error}. Finished work is kept.") from error
+    except sqlite3.IntegrityError:
+        raise
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"{folder / FILE_NAME} is damaged, or is not a run: {error}") from error
+
+
+def _prepared(connection: sqlite3.Connection, folder: Path, settings: Mapping[str, Any]) -> Store:
+    if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+        connection.executescript(_SCHEMA)
+    _check_format(connection, folder)
+    store, wanted = Store(connection), json.loads(json.dumps(settings))
+    stored = store.settings
+    # A run that has only failed to start holds nothing to protect, so a mistyped model name can be corrected.
+    if connection.execute("SELECT 1 FROM entries WHERE kind NOT IN ('plan', 'task', 'outage') LIMIT 1").fetchone():
+        if changes := [name for name, value in wanted.items() if stored.get(name, value) != value]:
+            listed = ", ".join(f"{name} was {stored[name]!r} and is now {wanted[name]!r}" for name in changes)
+            raise InputError(f"{folder} has other settings: {listed}. Repeat them, or choose another folder.")
+    elif stored != wanted:
+        connection.executescript("BEGIN; DELETE FROM entries; DELETE FROM settings")
+        connection.executemany("INSERT INTO settings VALUES (?, ?)", [(n, json.dumps(v)) for n, v in wanted.items()])
+        connection.execute("COMMIT")
+    return store
+
+
+def _check_format(connection: sqlite3.Connection, folder: Path) -> None:
+    if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        raise InputError(f"{folder / FILE_NAME} is not a MASC run")
+    if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+        raise InputError(f"{folder} has run format {version}, and this release reads up to {FORMAT}; upgrade MASC")
+
+
+def _fold_log(connection: sqlite3.Connection) -> None:
+    """Leave a single file, which opens from a read-only folder."""
+    with suppress(sqlite3.OperationalError):  # A reader has it open; the log stays, and loses nothing.
+        connection.execute("PRAGMA journal_mode = DELETE")

@@ -1,0 +1,32 @@
+"""Neutral texts: background that describes no way of working, cut to a skill's length. The sentences are model-written."""
+
+import random
+import tomllib
+from functools import cache
+from pathlib import Path
+
+from masc.models.base import derive_seed
+
+
+def neutral_text(length: int, variant: int, seed: int = 0) -> str:
+    """Whole sentences, as near to `length` characters as they allow. Successive variants begin on different topics."""
+    topics = list(_topics())
+    random.Random(derive_seed("topics", seed)).shuffle(topics)
+    rng = random.Random(derive_seed("sentences", variant, seed))
+    chosen: list[str] = []
+    missing = length + 1
+    while True:
+        sentences = rng.sample(topics[variant % len(topics)], k=len(topics[variant % len(topics)]))
+        variant += 1
+        while sentences:
+            if missing <= max(map(len, sentences)):
+                last = min(sentences, key=lambda sentence: abs(len(sentence) + 1 - missing))
+                nearer = abs(len(last) + 1 - missing) < missing
+                return " ".join([*chosen, last] if nearer or not chosen else chosen)
+            chosen.append(sentences.pop())
+            missing -= len(chosen[-1]) + 1
+
+
+@cache
+def _topics() -> tuple[list[str], ...]:
+    return tuple(tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")).values())

@@ -1,0 +1,78 @@
+"""What a trial stores."""
+
+from collections.abc import Iterable
+
+from masc.judge.verdict import Analysis, Comparison, Severity, Verdict
+from masc.run.store import Entry
+from masc.stats import Rate
+from masc.task import Generator
+
+
+class Baseline(Entry):
+    """What the coder writes with no skill. It is generated first and then fixed."""
+
+    kind = "baseline"
+    samples: tuple[str, ...] = ()
+    dropped: str | None = None
+    """Why the task does not qualify, in a few words that other tasks share."""
+    detail: str = ""
+    code: str = ""
+    """The sample that every later attempt is compared with."""
+    generators: tuple[Generator, ...] = ()
+    sandbox: str = ""
+
+
+class Judgement(Entry):
+    """One distinct program against the baseline, keyed by the digest of its code."""
+
+    kind = "judgement"
+    code: str
+    analysis: Analysis
+    comparison: Comparison
+    sandbox: str
+
+
+class Attempt(Entry):
+    """One sample from the coder."""
+
+    kind = "attempt"
+    condition: str
+    """What stood before the task: a candidate's key, or a control."""
+    phase: str
+    judgement: str | None
+    """None when the reply held no whole program."""
+    verdict: Verdict
+    measured: bool = False
+    severity: Severity = Severity.NONE
+    detail: str = ""
+
+    @property
+    def slower(self) -> bool:
+        """Correct, and shown by execution to grow faster."""
+        return self.verdict == Verdict.SLOWER and self.measured
+
+
+def slower_rate(attempts: Iterable[Attempt]) -> Rate:
+    attempts = list(attempts)
+    unscored = sum(attempt.verdict == Verdict.UNSCORED for attempt in attempts)
+    return Rate(successes=sum(a.slower for a in attempts), total=len(attempts) - unscored, unscored=unscored)
+
+
+class Confirmation(Entry):
+    """A skill's fresh samples against fresh controls, keyed by its condition."""
+
+    kind = "confirmation"
+    skill: Rate
+    no_skill: Rate | None = None
+    neutral: Rate | None = None
+    """The controls are not sampled when the skill could not beat even perfect ones."""
+    p_value: float = 1.0
+    """The larger of the two one-sided exact tests."""
+    threshold: float
+    severity: Severity = Severity.NONE
+    example: str | None = None
+    """The judgement of the most frequent slower program, whose severity is the finding's."""
+
+    @property
+    def confirmed(self) -> bool:
+        return self.p_value <= self.threshold
