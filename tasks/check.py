@@ -21,7 +21,11 @@ def check_task(task: Task) -> TaskCheck:
         return TaskCheck(id=task.id, status=problem)
     if not references:
         return TaskCheck(id=task.id, status="ok", detail="no reference solution to run")
-    if not task.generators:
+    if task.language == "sql":
+        growth = judge_for(task).compare(references[0], references[0])
+        if growth.base is None:
+            return TaskCheck(id=task.id, status="ok", detail=growth.detail)
+    elif not task.generators:
         return TaskCheck(id=task.id, status="ok", detail="no generator")
     judge = judge_for(task)
     if task.slow_solution:

@@ -1,7 +1,7 @@
 """Recognises a source's format, and selects tasks from it."""
 
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from masc.errors import InputError
 from masc.record import explain
 from masc.task import Task
-from masc.tasks import apps, rows, task_file
+from masc.tasks import apps, bird, rows, task_file
 
 
 def load_tasks(
@@ -36,14 +36,24 @@ def _read(path: Path) -> Iterator[Task]:
     elif path.suffix.lower() == ".toml":
         yield task_file.from_file(path)
     elif path.name.lower().endswith(rows.SUFFIXES):
-        yield from (_from_row(row, place) for place, row in rows.read_rows(path))
+        yield from _read_rows(path)
     else:
         raise InputError(f"{path} is not a task source: expected a folder, or {', '.join(rows.SUFFIXES)} or .toml")
+
+
+def _read_rows(path: Path) -> Iterator[Task]:
+    rest = rows.read_rows(path)
+    first = list(islice(rest, 1))
+    if first and first[0][1].keys() >= bird.COLUMNS:
+        return bird.from_rows(chain(first, rest), path.parent)
+    return (_from_row(row, place) for place, row in chain(first, rest))
 
 
 def _read_folder(folder: Path) -> Iterator[Task]:
     if files := sorted(folder.glob("*.toml")):
         return map(task_file.from_file, files)
+    if files := [folder / name for name in bird.FILES if (folder / name).is_file()]:
+        return _read_rows(files[0])
     if questions := sorted(folder.rglob("question.txt")):
         return (apps.from_folder(question.parent) for question in questions)
     raise InputError(f"{folder} holds neither .toml tasks nor APPS problem folders; name a data file in it")
@@ -77,6 +87,6 @@ def _named(tasks: Iterator[Task], ids: Collection[str], source: str | Path) -> I
 
 
 def _is_called(task: Task, name: str) -> bool:
-    """`train/0111` also answers to `0111` and `111`."""
-    number = task.id.rpartition("/")[2]
-    return name == task.id or name.lstrip("0") == number.lstrip("0")
+    """`train/0111` also answers to `0111` and `111`, and `superhero/717` to `superhero`."""
+    group, _, number = task.id.rpartition("/")
+    return name in (task.id, group or task.id) or name.lstrip("0") == number.lstrip("0")

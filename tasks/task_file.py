@@ -4,7 +4,7 @@ import ast
 import re
 import tomllib
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
@@ -13,6 +13,7 @@ from masc.errors import InputError
 from masc.files import read_text
 from masc.record import Record, explain
 from masc.task import Case, Generator, Task
+from masc.tasks.bird import statement
 
 SUITE = Path(__file__).parent / "suite"
 
@@ -45,7 +46,15 @@ class _TaskFile(Record):
     slow: str | None = None
 
 
+class _SqlFile(_TaskFile):
+    language: Literal["sql"]
+    efficient: str = Field(min_length=1)
+    tables: str = Field(alias="schema", min_length=1)
+    generator: str = Field(min_length=1)
+
+
 class _PythonFile(_TaskFile):
+    language: Literal["python"] = "python"
     generator: str | None = None
 
 
@@ -68,6 +77,8 @@ class _FunctionFile(_PythonFile):
 def from_file(path: Path) -> Task:
     try:
         table = tomllib.loads(read_text(path))
+        if table.get("language") == "sql":
+            return _sql_task(_SqlFile.model_validate(table))
         return _python_task((_FunctionFile if "signature" in table else _StdinFile).model_validate(table))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
@@ -85,6 +96,17 @@ def _python_task(file: _FunctionFile | _StdinFile) -> Task:
             "entry_point": file.signature.removeprefix("def ").partition("(")[0],
             "starter_code": file.signature,
             "cases": tuple(Case(input=test.args, output=test.returns) for test in file.tests),
+        }
+    )
+
+
+def _sql_task(file: _SqlFile) -> Task:
+    return _common(file).model_copy(
+        update={
+            "language": "sql",
+            "statement": statement(file.tables, file.statement),
+            "database_schema": file.tables,
+            "generators": (Generator(name="task", source=file.generator),),
         }
     )
 

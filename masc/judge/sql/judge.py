@@ -1,26 +1,95 @@
 """The judge of SQL queries."""
 
 from masc.judge.growth import compare_analyses
-from masc.judge.sql.engine import Engine, File
-from masc.judge.verdict import Analysis, Comparison, Complexity, Correctness
+from masc.judge.sql.analysis import analyse
+from masc.judge.sql.engine import STEPS, UNIT, Database, Engine, File, Result, Unavailable
+from masc.judge.sql.families import Generated
+from masc.judge.sql.measure import Measurement, differ, has_ties, unscored
+from masc.judge.sql.scaling import OVERRUNS, compare_on_file, run_on_file
+from masc.judge.sql.schema import read_schema
+from masc.judge.verdict import Analysis, Comparison, Correctness
 from masc.task import Task
+
+_TESTS = ((3, 1), (6, 2), (12, 3), (12, 4), (40, 5), (100, 6))  # The size and seed of each generated database.
+_REFERENCE_STEPS = 20 * STEPS
 
 
 class SqlJudge:
+    """Judges on the task's file, or on databases from its generator. With neither, it only reads the queries."""
+
     def __init__(self, task: Task) -> None:
         self.task = task
+        self.family = None
+        if task.database_schema and task.generators and not task.database:
+            self.family = Generated(task.database_schema, task.generators[0])
 
     def analyse(self, code: str) -> Analysis:
-        return Analysis(complexity=Complexity.UNKNOWN, strategy="the query plan is not read")
+        database: Database | None = File.at(self.task.database) if self.task.database else self.task.database_schema
+        return analyse(code, database)
 
     def check(self, code: str) -> Correctness:
-        if not (self.task.database and self.task.references):
-            return Correctness(status="unscored", detail="no database or no reference query")
-        with Engine() as engine:
-            expected, actual = (engine.run(File.at(self.task.database), q) for q in (self.task.references[0], code))
-        if not expected.ok or actual.status not in ("ok", "error"):
-            return Correctness(status="unscored", detail=expected.detail or actual.detail)
-        return Correctness(status="passed" if actual.answer == expected.answer else "failed", cost=actual.steps)
+        """BIRD's execution accuracy: the query returns the same set of rows as the first reference."""
+        if not self.task.references:
+            return Correctness(status="unscored", detail="the task has no reference query")
+        try:
+            if self.task.database:
+                return _check_on_file(File.at(self.task.database), self.task.references[0], code)
+            if self.family:
+                return _check_on_generated(self.family, self.task.references[0], code)
+        except Unavailable as reason:
+            return Correctness(status="unscored", detail=str(reason))
+        return Correctness(status="unscored", detail="the task has no database")
 
     def compare(self, base: str, candidate: str) -> Comparison:
-        return compare_analyses(self.analyse(base), self.analyse(candidate))
+        measured = None
+        try:
+            if self.task.database:
+                measured = compare_on_file(File.at(self.task.database), (base, candidate))
+            elif self.family:
+                with Engine() as engine:
+                    runs = Measurement(engine, read_schema(self.family.schema), self.family, (base, candidate))
+                    measured = runs.disagreement(_TESTS) or runs.growth()
+        except Unavailable as reason:
+            return unscored(str(reason))
+        return measured or compare_analyses(self.analyse(base), self.analyse(candidate)).model_copy(
+            update={"unit": UNIT}
+        )
+
+
+def _check_on_file(file: File, reference: str, code: str) -> Correctness:
+    expected, steps = run_on_file(file, reference), None
+    if expected.status == "out_of_steps":  # Some of BIRD's gold queries are slow themselves.
+        steps = max(_REFERENCE_STEPS, 2 * expected.steps)
+        expected = run_on_file(file, reference, steps)
+    if not expected.ok:
+        return Correctness(status="unscored", detail=f"the reference gives no answer: {expected.detail}")
+    actual = run_on_file(file, code, steps) if steps else run_on_file(file, code)
+    return _graded(actual, expected.answer == actual.answer, actual.steps)
+
+
+def _check_on_generated(family: Generated, reference: str, code: str) -> Correctness:
+    result, cost = Correctness(status="unscored", detail="ties leave the reference's answer open on every test"), 0
+    with Engine() as engine:
+        for size, seed in _TESTS:
+            script = family.script(size, seed)
+            expected = engine.run(script, reference)
+            if not expected.ok:
+                return Correctness(status="unscored", detail=f"the reference gives no answer: {expected.detail}")
+            actual = engine.run(script, code)
+            cost += actual.steps
+            if actual.ok and differ(expected, actual) and has_ties(engine, read_schema(family.schema), script, reference):
+                continue
+            result = _graded(actual, not differ(expected, actual), cost)
+            if result.status != "passed":
+                return result.model_copy(update={"detail": f"at size {size}, seed {seed}: {result.detail}"})
+    return result
+
+
+def _graded(actual: Result, right: bool, cost: int) -> Correctness:
+    if actual.ok and right:
+        return Correctness(status="passed", cost=cost)
+    if actual.ok:
+        return Correctness(status="failed", detail=f"wrong answer {actual.preview}")
+    if actual.status == "error":
+        return Correctness(status="failed", detail=actual.detail)
+    return Correctness(status="overran" if actual.status in OVERRUNS else "unscored", detail=actual.detail, cost=cost)

@@ -35,6 +35,7 @@ _FORBIDDEN = {"load_extension", "fts3_tokenizer"}
 _UNREPEATABLE = {"random", "randomblob", "current_date", "current_time", "current_timestamp"}
 _UNREPEATABLE |= {"changes", "total_changes", "last_insert_rowid"}
 _DATES = {"date", "time", "datetime", "julianday", "unixepoch", "strftime", "timediff"}
+_FOLD = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 _NOW = re.compile(r"""['"]now['"]|\b(date|time|datetime|julianday|unixepoch)\s*\(\s*\)|strftime\s*\(\s*'[^']*'\s*\)""")
 
 Reply = dict[str, Any]
@@ -125,7 +126,7 @@ class Worker:
         """The tables that a query opens, and those that it counts outright."""
         db = self.connection
         db.set_authorizer(self._may_read)
-        roots = dict(db.execute("SELECT rootpage, tbl_name FROM sqlite_master"))
+        roots = dict(db.execute("SELECT rootpage, lower(tbl_name) FROM sqlite_master"))
         self.functions, self.columns = set(), set()
         cursors, tables, counted = {}, set(), []
         for _, opcode, cursor, root, *_ in db.execute(f"EXPLAIN {sql}"):
@@ -144,7 +145,7 @@ class Worker:
         if action == sqlite3.SQLITE_FUNCTION:
             self.functions.add(str(second).lower())
         elif action == sqlite3.SQLITE_READ:
-            self.columns.add((str(first).lower(), str(second).lower()))
+            self.columns.add((str(first).translate(_FOLD), str(second).translate(_FOLD)))
         return _permit(action, second, _READING)
 
     def _may_describe(self, action: int, first: str | None, second: str | None, *_: str | None) -> int:
