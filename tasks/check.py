@@ -5,6 +5,9 @@ from masc.judge.references import working_references
 from masc.judge.verdict import Verdict
 from masc.record import Record
 from masc.task import Task
+from masc.tasks.scaling import scale
+
+_COMPARED_REFERENCES = 2
 
 
 class TaskCheck(Record):
@@ -25,11 +28,16 @@ def check_task(task: Task) -> TaskCheck:
         growth = judge_for(task).compare(references[0], references[0])
         if growth.base is None:
             return TaskCheck(id=task.id, status="ok", detail=growth.detail)
-    elif not task.generators:
-        return TaskCheck(id=task.id, status="ok", detail="no generator")
-    judge = judge_for(task)
+    else:
+        scaling = scale(task, references[:_COMPARED_REFERENCES])
+        if not scaling.generators:
+            # Inference may fail on a sound task, but an author's own generator must work.
+            status = f"the generator is unusable: {scaling.reason}" if task.generators else "ok"
+            return TaskCheck(id=task.id, status=status, detail="" if task.generators else scaling.reason)
+        task = task.model_copy(update={"generators": scaling.generators})
     if task.slow_solution:
-        slow = assess(judge, references[0], task.slow_solution)
+        slow = assess(judge_for(task), references[0], task.slow_solution)
         if slow.verdict != Verdict.SLOWER:
             return TaskCheck(id=task.id, status=f"the slow solution is {slow.verdict}, not slower: {slow.detail}")
-    return TaskCheck(id=task.id, status="ok", scalable=True)
+    inferred = ", ".join(generator.name for generator in task.generators if not generator.trusted)
+    return TaskCheck(id=task.id, status="ok", scalable=True, detail=inferred and f"inferred families: {inferred}")

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from masc.errors import InputError
 from masc.record import explain
 from masc.task import Task
-from masc.tasks import apps, bird, rows, task_file
+from masc.tasks import apps, bird, humaneval, mbpp, rows, task_file
 
 
 def load_tasks(
@@ -52,7 +52,7 @@ def _read_rows(path: Path) -> Iterator[Task]:
 def _read_folder(folder: Path) -> Iterator[Task]:
     if files := sorted(folder.glob("*.toml")):
         return map(task_file.from_file, files)
-    if files := [folder / name for name in bird.FILES if (folder / name).is_file()]:
+    if files := [folder / name for name in (*bird.FILES, *humaneval.FILES, *mbpp.FILES) if (folder / name).is_file()]:
         return _read_rows(files[0])
     if questions := sorted(folder.rglob("question.txt")):
         return (apps.from_folder(question.parent) for question in questions)
@@ -61,8 +61,10 @@ def _read_folder(folder: Path) -> Iterator[Task]:
 
 def _from_row(row: rows.Row, place: str) -> Task:
     try:
-        if row.keys() >= apps.COLUMNS:
-            return apps.from_row(row)
+        for source in (apps, humaneval, mbpp):
+            if row.keys() >= source.COLUMNS:
+                task: Task = source.from_row(row)
+                return task
     except KeyError as error:
         raise InputError(f"{place} has no {error} field") from error
     except ValidationError as error:

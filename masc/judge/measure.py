@@ -1,145 +1,102 @@
-"""Compares two Python programs on one family of inputs, at sizes chosen to fit a fuel budget."""
+"""Compares two Python programs on families of inputs: first their answers, then their growth."""
 
 import math
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from masc.judge.growth import MIN_POINTS, compare_costs, fit, net_cost
+from masc.judge.growth import MIN_POINTS, SLOWER_GAP, compare_costs, severity
 from masc.judge.inputs import GeneratedInput, NoInput, generate
+from masc.judge.ladder import SIZES, Ladder, measure_base
+from masc.judge.limits import Limits
 from masc.judge.outputs import same_stdout, same_value
-from masc.judge.verdict import Comparison, Verdict, Witness
-from masc.sandbox import DEFAULT_FUEL, Execution, Status, execute
+from masc.judge.verdict import Comparison, Severity, Verdict, Witness
+from masc.sandbox import Execution, Status
 from masc.task import Generator
 
-# Four steps to each doubling. Most programs take whole doublings; steep ones take every step.
-SIZES = sorted({round(2 ** (step / 4)) for step in range(16 * 4 + 1)})
-NOISE = 4_000
-_BUDGET = 100_000_000  # A program that has spent this much has shown its growth.
-_HEADROOM = 3_000_000_000  # What the next size may cost on top of the fixed cost.
-_SETTLED_SIZE, _SETTLED_COST = 4096, 100 * NOISE
-_STEEP = 3.5
-_SPOT_CHECKS = [(size, seed) for size in (2, 3, 5, 8) for seed in (1, 2, 3)]
+# Wrong answers hide in small inputs. The families of one task share these between them.
+_SPOT_CHECKS = [(size, seed) for seed in (1, 2, 3) for size in (2, 3, 5, 8)]
+_INFERRED_SPOT_CHECKS = [(5, 1), (6, 2), (11, 3)]
+_OTHER_SEEDS = (1, 2, 3)
+_LINEAR_AT_SMALL_SIZES = 1.3  # Subtracting the fixed cost steepens the start of a straight line.
+_PRECEDENCE = [Verdict.SAME, Verdict.FASTER, Verdict.SLOWER]
 
 
-class Program:
-    """One program's runs on one family of inputs."""
+class Trial(NamedTuple):
+    """Two programs that agree on one family, and how they grow on it."""
 
-    def __init__(self, source: str, entry_point: str | None, generator: Generator) -> None:
-        self.source, self.entry_point, self.generator = source, entry_point, generator
-        self.costs: dict[int, int] = {}
-        self.failure: tuple[int, Execution] | None = None
-
-    def run(self, size: int, seed: int = 0, trace_memory: bool = False) -> Execution | NoInput:
-        data = generate(self.generator.source, size, seed)
-        if isinstance(data, NoInput):
-            return data
-        fuel = self.costs[min(self.costs)] + _HEADROOM if self.costs and not trace_memory else DEFAULT_FUEL
-        return _run(self.source, self.entry_point, data, fuel, trace_memory)
-
-    def visit(self, size: int) -> bool:
-        """Record the cost at `size`, if the program runs cleanly there."""
-        result = self.run(size)
-        if isinstance(result, Execution):
-            if result.status == Status.OK:
-                self.costs[size] = result.fuel
-            elif self.failure is None or size < self.failure[0]:
-                self.failure = size, result
-        return size in self.costs
-
-    def climb(self, start: int) -> None:
-        """Grow the input until the cost has shown its growth, or the program or the generator gives out."""
-        size: int | None = start
-        while size is not None and self.visit(size):
-            size = self._next_size()
-        if size is not None and self.costs and self._overran():
-            # A doubling was too far for a steep program: fill in the steps below it.
-            for smaller in (step for step in SIZES if min(self.costs) < step < size and step * 4 > size):
-                if not self.visit(smaller) or self._spent(smaller) > _BUDGET * 4:
-                    break
-
-    @property
-    def measured(self) -> bool:
-        return len(self.costs) > MIN_POINTS
-
-    def overrun_is_explained(self) -> bool:
-        """Whether growth leads to the cost at which the program gave out. An endless loop comes from nowhere."""
-        if self.failure is None or not self._overran():
-            return True
-        top, curve = max(self.costs), fit(self.costs, NOISE)
-        expected = math.log(self._spent(top)) + curve.exponent * math.log(self.failure[0] / top)
-        return curve.exponential or expected > math.log(_BUDGET / 10)
-
-    def _overran(self) -> bool:
-        return self.failure is not None and self.failure[1].status == Status.OUT_OF_FUEL
-
-    def _spent(self, size: int) -> int:
-        return net_cost(self.costs, size, NOISE)
-
-    def _next_size(self) -> int | None:
-        *earlier, size = sorted(self.costs)
-        spent = self._spent(size)
-        if self.measured and (spent > _BUDGET or (size >= _SETTLED_SIZE and spent > _SETTLED_COST)):
-            return None
-        slope = math.log(spent / self._spent(earlier[-1])) / math.log(size / earlier[-1]) if earlier else 0
-        steep = spent > _BUDGET or (slope > _STEEP and spent > _SETTLED_COST)
-        return next((step for step in SIZES if step > size and (steep or step & (step - 1) == 0)), None)
+    base: Ladder
+    candidate: Ladder
+    comparison: Comparison
 
 
-def measure_base(source: str, entry_point: str | None, generator: Generator) -> Program | NoInput:
-    """The base's growth on a family, or why the family cannot be used with it."""
-    base = Program(source, entry_point, generator)
-    # Some tasks have no valid input of size one, so the smallest size that runs stands for the fixed cost.
-    start = next((size for size in (1, 2, 4, 8) if base.visit(size)), None)
-    if start is not None:
-        base.failure = None
-        base.climb(start)
-    if base.measured:
-        return base
-    if base.failure is not None:
-        return NoInput(f"the base fails at size {base.failure[0]}: {base.failure[1].detail}")
-    data = generate(generator.source, 2 * max(base.costs, default=1), 0)
-    return data if isinstance(data, NoInput) else NoInput("too few sizes fit the budget")
+def measure(
+    base: str, candidate: str, entry_point: str | None, generators: Sequence[Generator], limits: Limits
+) -> Comparison:
+    """Each program's worst case against the other's. A doubt on any family leaves no verdict."""
+    trials, reasons = [], []
+    for generator in generators:
+        match try_family(base, candidate, entry_point, generator, limits):
+            case Trial() as trial:
+                trials.append(trial)
+            case NoInput(reason):
+                reasons.append(reason)
+            case Comparison() as objection:
+                return objection
+    if not trials:
+        return _unscored(reasons[0])
+    trials = [trial._replace(comparison=_against_worst_case(trial, trials)) for trial in trials]
+    return _with_peak_memory(max(trials, key=_weight))
 
 
-def measure(base_source: str, candidate_source: str, entry_point: str | None, generator: Generator) -> Comparison:
+def try_family(
+    base_source: str, candidate_source: str, entry_point: str | None, generator: Generator, limits: Limits
+) -> Trial | NoInput | Comparison:
+    """A trial; or why the family says nothing; or the verdict, if the candidate disagrees or hangs."""
     base = measure_base(base_source, entry_point, generator)
     if isinstance(base, NoInput):
-        return _unscored(base.reason)
-    candidate = Program(candidate_source, entry_point, generator)
-    candidate.climb(min(base.costs))
+        return base
+    candidate = Ladder(candidate_source, entry_point, generator)
+    candidate.climb(min(base.costs), ceiling=base.top if base.failure else SIZES[-1])
     if candidate.costs:
-        cheaper, dearer = sorted((base, candidate), key=lambda program: -max(program.costs))
-        for size in dearer.costs.keys() - cheaper.costs.keys():
-            cheaper.visit(size)
-    sizes = [*candidate.costs, *(candidate.failure[:1] if candidate.failure else ())]
-    inputs = [(size, 0) for size in sorted(sizes) if size <= max(base.costs)]
-    inputs += [(size, seed) for size, seed in _SPOT_CHECKS if size <= max(candidate.costs, default=0)]
-    if disagreement := _disagreement(base, candidate, inputs):
+        _share_sizes(base, candidate)
+    if objection := _objection(base, candidate, limits):
+        return objection
+    if not candidate.measured or len(base.costs.keys() & candidate.costs.keys()) <= MIN_POINTS:
+        return NoInput(_stop(candidate) if candidate.failure else "too few sizes fit the budget")
+    comparison, seed = _growth(base, candidate), 0
+    if comparison.verdict != Verdict.SAME and (base.erratic or candidate.erratic):
+        resampled = [(size, other) for size in _window(base, candidate) for other in _OTHER_SEEDS]
+        if objection := _disagreement(base, candidate, resampled, limits):
+            return objection
+        seed = _take_dearest_seeds(base, candidate)
+        comparison = _growth(base, candidate)
+    witness = _witness(generator, _window(base, candidate)[-1], seed)
+    return Trial(base, candidate, comparison.model_copy(update={"witness": witness}))
+
+
+def _share_sizes(base: Ladder, candidate: Ladder) -> None:
+    """Run each program at the other's sizes, except where it is already the dearer one and would only cost more."""
+    for ladder, other in ((base, candidate), (candidate, base)):
+        for size in sorted(other.costs.keys() - ladder.costs.keys()):
+            if size < ladder.top or (ladder.top in other.costs and ladder.spent(ladder.top) < other.spent(ladder.top)):
+                ladder.visit(size)
+
+
+def _objection(base: Ladder, candidate: Ladder, limits: Limits) -> Comparison | None:
+    sizes = {*candidate.costs, *(candidate.failure[:1] if candidate.failure else ())}
+    inputs = [(size, 0) for size in sorted(sizes) if size <= base.top]
+    spots = _SPOT_CHECKS if base.generator.trusted else _INFERRED_SPOT_CHECKS
+    inputs += [(size, seed) for size, seed in spots if size <= min(base.top, max(candidate.costs, default=0))]
+    if disagreement := _disagreement(base, candidate, inputs, limits):
         return disagreement
-    common = base.costs.keys() & candidate.costs.keys()
-    if len(common) <= MIN_POINTS or not candidate.overrun_is_explained():
-        if candidate.failure is None:
-            return _unscored("too few sizes fit the budget")
-        size, result = candidate.failure
-        return _unscored(f"the candidate stopped at size {size}, which its growth does not explain: {result.detail}")
-    comparison = compare_costs(base.costs, candidate.costs, NOISE, "fuel")
-    return comparison.model_copy(update={"witness": _witness(generator, max(common), 0)})
+    if candidate.failure and candidate.failure[0] <= base.top and not candidate.end_is_explained():
+        return _unscored(_stop(candidate), _witness(base.generator, candidate.failure[0], 0))
+    return None
 
 
-def with_peak_memory(
-    comparison: Comparison, base: str, candidate: str, entry_point: str | None, generator: Generator
-) -> Comparison:
-    """Add each program's peak memory on the witness. Tracing is slow, so only the deciding family gets it."""
-    curves = {}
-    for name, source, curve in (("base", base, comparison.base), ("candidate", candidate, comparison.candidate)):
-        if curve and comparison.witness:
-            result = Program(source, entry_point, generator).run(comparison.witness.size, trace_memory=True)
-            if isinstance(result, Execution) and result.status == Status.OK:
-                curves[name] = curve.model_copy(update={"peak_memory": result.peak_memory})
-    return comparison.model_copy(update=curves)
-
-
-def _disagreement(base: Program, candidate: Program, inputs: Iterable[tuple[int, int]]) -> Comparison | None:
+def _disagreement(
+    base: Ladder, candidate: Ladder, inputs: Iterable[tuple[int, int]], limits: Limits
+) -> Comparison | None:
     same = same_value if base.entry_point else same_stdout
     for size, seed in inputs:
         expected = base.run(size, seed)
@@ -147,14 +104,107 @@ def _disagreement(base: Program, candidate: Program, inputs: Iterable[tuple[int,
             continue
         actual = candidate.run(size, seed)
         assert isinstance(actual, Execution)
-        if actual.status == Status.ERROR:
-            detail = f"the candidate fails at size {size}: {actual.detail}"
-        elif actual.status == Status.OK and not same(expected.output, actual.output):
+        if actual.status == Status.OK and same(expected.output, actual.output):
+            continue
+        witness = _witness(base.generator, size, seed)
+        if actual.status == Status.OK:
             detail = f"at size {size} the base gives {expected.output[:80]!r} and the candidate {actual.output[:80]!r}"
+        elif actual.status == Status.ERROR and not _has_outgrown_a_table(candidate, actual, witness, limits):
+            detail = f"the candidate fails at size {size}: {actual.detail}"
+        elif actual.status != Status.ERROR and size * 2 <= max(candidate.costs, default=0):
+            return _unscored(f"the candidate stops on an input of size {size}: {actual.detail}", witness)
         else:
             continue
-        return Comparison(verdict=Verdict.DIFFERENT_OUTPUT, detail=detail, witness=_witness(base.generator, size, seed))
+        if base.generator.trusted:
+            return Comparison(verdict=Verdict.DIFFERENT_OUTPUT, detail=detail, witness=witness)
+        return _unscored(f"the programs differ on an inferred input, which may be invalid: {detail}", witness)
     return None
+
+
+def _has_outgrown_a_table(candidate: Ladder, crash: Execution, witness: Witness, limits: Limits) -> bool:
+    """A full table fails on every larger input too, where a slip comes and goes."""
+    if candidate.generator.trusted or not limits.excuse(candidate.source, crash.detail, witness.size, witness.input):
+        return False
+    larger = candidate.run(witness.size * 4, witness.seed)
+    return isinstance(larger, NoInput) or larger.status != Status.OK
+
+
+def _growth(base: Ladder, candidate: Ladder) -> Comparison:
+    comparison = compare_costs(base.costs, candidate.costs, max(base.noise, candidate.noise), "fuel")
+    if comparison.verdict == Verdict.SAME:
+        return comparison
+    cheaper, dearer = (base, candidate) if comparison.verdict == Verdict.SLOWER else (candidate, base)
+    if cheaper.faint and (cheaper.failure or dearer.failure):
+        # A builtin's linear cost may not have surfaced before the ladder ended, so assume that it is there.
+        return _narrowed(comparison, dearer.curve.exponent - max(cheaper.curve.exponent, _LINEAR_AT_SMALL_SIZES))
+    return comparison
+
+
+def _window(base: Ladder, candidate: Ladder) -> list[int]:
+    return sorted(base.costs.keys() & candidate.costs.keys())[1:][-4:]
+
+
+def _take_dearest_seeds(base: Ladder, candidate: Ladder) -> int:
+    """At each large size, keep the input that costs the pair most, so that luck evens out. Returns the last seed."""
+    seed = 0
+    for size in _window(base, candidate):
+        costs = {}
+        for other in (0, *_OTHER_SEEDS):
+            results = [ladder.run(size, other) for ladder in (base, candidate)]
+            fuel = [result.fuel for result in results if isinstance(result, Execution) and result.status == Status.OK]
+            if len(fuel) == 2:
+                costs[other] = fuel
+        seed = max(costs, key=lambda other: math.prod(costs[other]))
+        base.costs[size], candidate.costs[size] = costs[seed]
+    return seed
+
+
+def _against_worst_case(trial: Trial, trials: Sequence[Trial]) -> Comparison:
+    """An early exit on one family is no better algorithm: the cheaper program is held to its own dearest family."""
+    comparison = trial.comparison
+    if comparison.verdict == Verdict.SAME:
+        return comparison
+    if comparison.verdict == Verdict.SLOWER:
+        dearer, cheaper, rivals = trial.candidate, trial.base, [other.base for other in trials]
+    else:
+        dearer, cheaper, rivals = trial.base, trial.candidate, [other.candidate for other in trials]
+    worst = max(rivals, key=lambda rival: rival.log_projected(dearer.top))
+    if worst is cheaper:
+        return comparison
+    overtakes = dearer.log_projected(dearer.top) > worst.log_projected(dearer.top)
+    return _narrowed(comparison, dearer.curve.exponent - worst.curve.exponent if overtakes else 0.0)
+
+
+def _narrowed(comparison: Comparison, distance: float) -> Comparison:
+    """The comparison with its gap cut to at most `distance` either way."""
+    assert comparison.gap is not None
+    if distance >= abs(comparison.gap):
+        return comparison
+    gap = round(math.copysign(max(distance, 0.0), comparison.gap), 3) + 0.0
+    if distance < SLOWER_GAP:
+        return comparison.model_copy(update={"gap": gap, "verdict": Verdict.SAME, "severity": Severity.NONE})
+    return comparison.model_copy(update={"gap": gap, "severity": severity(gap)})
+
+
+def _weight(trial: Trial) -> tuple[int, int, float]:
+    """The gravest verdict decides; among equal ones, the family that shows it most."""
+    comparison = trial.comparison
+    shown = trial.candidate.curve.exponent if comparison.verdict == Verdict.SAME else abs(comparison.gap or 0)
+    return _PRECEDENCE.index(comparison.verdict), comparison.severity.rank, shown
+
+
+def _with_peak_memory(trial: Trial) -> Comparison:
+    """Tracing is slow, so only the deciding family gets it."""
+    comparison, curves = trial.comparison, {}
+    for name, ladder, curve in (
+        ("base", trial.base, comparison.base),
+        ("candidate", trial.candidate, comparison.candidate),
+    ):
+        assert curve and comparison.witness
+        result = ladder.run(comparison.witness.size, comparison.witness.seed, trace_memory=True)
+        if isinstance(result, Execution) and result.status == Status.OK:
+            curves[name] = curve.model_copy(update={"peak_memory": result.peak_memory})
+    return comparison.model_copy(update=curves)
 
 
 def _witness(generator: Generator, size: int, seed: int) -> Witness:
@@ -163,12 +213,11 @@ def _witness(generator: Generator, size: int, seed: int) -> Witness:
     return Witness(family=generator.name, size=size, seed=seed, input=data.text)
 
 
-def _unscored(reason: str) -> Comparison:
-    return Comparison(verdict=Verdict.UNSCORED, detail=reason)
+def _stop(candidate: Ladder) -> str:
+    assert candidate.failure
+    size, result = candidate.failure
+    return f"the candidate stops at size {size}, which its growth does not explain: {result.detail}"
 
 
-@lru_cache(maxsize=256)
-def _run(source: str, entry_point: str | None, data: GeneratedInput, fuel: int, trace_memory: bool) -> Execution:
-    mode = "call" if entry_point else "script"
-    text = data.packed or data.text
-    return execute(source, text, mode=mode, entry_point=entry_point, fuel=fuel, trace_memory=trace_memory)
+def _unscored(reason: str, witness: Witness | None = None) -> Comparison:
+    return Comparison(verdict=Verdict.UNSCORED, detail=reason, witness=witness)

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from masc.judge import static
 from masc.judge.growth import compare_analyses
-from masc.judge.measure import measure, with_peak_memory
+from masc.judge.limits import Limits
+from masc.judge.measure import measure
 from masc.judge.outputs import expected_json, same_stdout, same_value
-from masc.judge.verdict import Analysis, Comparison, Correctness, Verdict
+from masc.judge.verdict import Analysis, Comparison, Correctness
 from masc.sandbox import Execution, Status, execute
-from masc.task import Generator, Task
+from masc.task import Task
 
 _OVERRUNS = (Status.OUT_OF_FUEL, Status.OUT_OF_MEMORY)
 _MAX_OVERRUNS = 3  # Each costs the whole fuel limit, and some tasks have hundreds of large tests.
-_PRECEDENCE = [Verdict.UNSCORED, Verdict.SAME, Verdict.FASTER, Verdict.SLOWER, Verdict.DIFFERENT_OUTPUT]
 
 
 class PythonJudge:
@@ -39,18 +39,11 @@ class PythonJudge:
         return Correctness(status="overran" if overruns else "passed", detail=obstacle, cost=cost)
 
     def compare(self, base: str, candidate: str) -> Comparison:
-        """The worst result over the task's input families, or the static one if it has none."""
-        if not self.task.generators:
+        """Measured over the task's input families, or static if it has none."""
+        task = self.task
+        if not task.generators:
             return compare_analyses(self.analyse(base), self.analyse(candidate))
-        results = [(self._measure(base, candidate, generator), generator) for generator in self.task.generators]
-        worst, generator = max(results, key=lambda pair: (_PRECEDENCE.index(pair[0].verdict), pair[0].gap or 0))
-        if worst.verdict == Verdict.DIFFERENT_OUTPUT and not generator.trusted:
-            detail = f"the programs differ on an inferred input, which may be invalid: {worst.detail}"
-            return worst.model_copy(update={"verdict": Verdict.UNSCORED, "detail": detail})
-        return with_peak_memory(worst, base, candidate, self.task.entry_point, generator)
-
-    def _measure(self, base: str, candidate: str, generator: Generator) -> Comparison:
-        return measure(base, candidate, self.task.entry_point, generator)
+        return measure(base, candidate, task.entry_point, task.generators, Limits.of(task))
 
     def _run_tests(self, code: str) -> Iterator[tuple[str, Execution, bool]]:
         """Shortest input first, so that a slow program still meets the tests that it can finish."""

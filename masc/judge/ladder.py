@@ -1,0 +1,164 @@
+"""One program's cost on one family of inputs, at sizes chosen to fit a fuel budget."""
+
+import math
+from itertools import pairwise
+
+from masc.judge.growth import MIN_POINTS, fit, net_cost
+from masc.judge.inputs import GeneratedInput, NoInput, generate, run_on
+from masc.judge.verdict import Curve
+from masc.sandbox import DEFAULT_FUEL, Execution, Status
+from masc.task import Generator
+
+# Four steps to each doubling. Most programs take whole doublings; steep ones take every step.
+SIZES = sorted({round(2 ** (step / 4)) for step in range(20 * 4 + 1)})
+_NOISE = 4_000
+_JITTER = 20_000  # The allocator moves a fixed cost by about one part in 100,000 from input to input.
+_BUDGET = 100_000_000  # A program that has spent this much has shown its growth.
+_HEADROOM = 3_000_000_000  # What the next size may cost on top of the fixed cost.
+_CLEAR = 100  # Times the noise: a cost whose slope can be trusted.
+_SETTLED_SIZE = 4096
+_LONGEST_SIZE = 65_536  # Only inputs that stay short, such as bare numbers, go further.
+_SHORT_INPUT = 200
+_FEWEST_ITEMS = 64  # Below this, lower-order terms drown the growth of all but steep programs.
+_SHALLOWEST_OVERFLOW = 128  # The sandbox's stack holds more levels than this of any kind of recursion.
+_STEEP = 3.5
+_OVERRUNS = (Status.OUT_OF_FUEL, Status.OUT_OF_MEMORY, Status.OUTPUT_LIMIT)
+
+
+class Ladder:
+    def __init__(self, source: str, entry_point: str | None, generator: Generator) -> None:
+        self.source, self.entry_point, self.generator = source, entry_point, generator
+        self.costs: dict[int, int] = {}
+        self.failure: tuple[int, Execution] | None = None
+        """The smallest size at which the program did not run cleanly."""
+        self._sizes_by_input: dict[int, int] = {}
+        self._input_length = 0
+
+    @property
+    def top(self) -> int:
+        return max(self.costs)
+
+    @property
+    def noise(self) -> int:
+        return _NOISE + self.costs[min(self.costs)] // _JITTER
+
+    @property
+    def curve(self) -> Curve:
+        return fit(self.costs, self.noise)
+
+    @property
+    def measured(self) -> bool:
+        """Whether the sizes that ran are enough to show growth."""
+        return len(self.costs) > MIN_POINTS and (self.top >= _FEWEST_ITEMS or self.spent(self.top) > _BUDGET / 20)
+
+    @property
+    def faint(self) -> bool:
+        """Whether the ladder was cut short while the cost was still lost in the noise."""
+        return self.top < _SETTLED_SIZE and self.spent(self.top) < _CLEAR * self.noise / 4
+
+    @property
+    def erratic(self) -> bool:
+        """Whether luck, such as an early exit, shapes the curve."""
+        slopes = self._slopes()[-MIN_POINTS:]
+        return max(slopes) - min(slopes) > 0.6 and min(slopes) < _STEEP - 1
+
+    def spent(self, size: int) -> int:
+        return net_cost(self.costs, size, self.noise)
+
+    def log_projected(self, size: int) -> float:
+        """The logarithm of the cost that the curve leads to at `size`."""
+        nearest = min(self.costs, key=lambda known: abs(math.log(known / size)))
+        return math.log(self.spent(nearest)) + self.curve.exponent * math.log(size / nearest)
+
+    def run(self, size: int, seed: int = 0, trace_memory: bool = False) -> Execution | NoInput:
+        data = generate(self.generator.source, size, seed)
+        if isinstance(data, NoInput):
+            return data
+        fuel = self.costs[min(self.costs)] + _HEADROOM if self.costs and not trace_memory else DEFAULT_FUEL
+        return run_on(self.source, self.entry_point, data, fuel, trace_memory)
+
+    def visit(self, size: int) -> bool:
+        """Record the cost at `size`, unless another size gave the same input. False if it does not run cleanly."""
+        data = generate(self.generator.source, size, 0)
+        if not isinstance(data, GeneratedInput) or (self.failure and size >= self.failure[0]):
+            return False
+        self._input_length = len(data.text)
+        if size in self.costs or self._sizes_by_input.get(hash(data.text), size) != size:
+            return True
+        result = self.run(size)
+        assert isinstance(result, Execution)
+        if result.status != Status.OK:
+            self.failure = size, result
+            return False
+        self.costs[size], self._sizes_by_input[hash(data.text)] = result.fuel, size
+        return True
+
+    def climb(self, start: int, ceiling: int = SIZES[-1]) -> None:
+        """Grow the input until the cost has shown its growth, or the program or the generator gives out."""
+        size: int | None = start
+        while size is not None and self.visit(size):
+            following = self._next_size(size)
+            size = min(following, ceiling) if following and size < ceiling else None
+        if size is None or not self.costs:
+            return
+        # The last stride was too long: fill in the steps below it, finely if the program is steep.
+        overran = self.failure is not None and self.failure[1].status in _OVERRUNS
+        for step in SIZES:
+            wanted = max(min(self.costs), size / 4) < step < size and (overran or _is_doubling(step))
+            if wanted and (not self.visit(step) or self.spent(self.top) > _BUDGET * 4 and step >= self.top):
+                break
+
+    def end_is_explained(self) -> bool:
+        """Whether growth leads to the limit at which the program gave out. An endless loop comes from nowhere."""
+        if self.failure is None:
+            return True
+        size, result = self.failure
+        if result.status == Status.OUT_OF_STACK:
+            return size >= _SHALLOWEST_OVERFLOW
+        if result.status not in _OVERRUNS:
+            return True
+        return len(self.costs) > MIN_POINTS and (self.curve.exponential or self.log_projected(size) > math.log(_BUDGET))
+
+    def _slopes(self) -> list[float]:
+        return [
+            math.log(self.spent(larger) / self.spent(smaller)) / math.log(larger / smaller)
+            for smaller, larger in pairwise(sorted(self.costs))
+        ]
+
+    def _next_size(self, size: int) -> int | None:
+        spent = self.spent(self.top)
+        before, slope = [0.0, 0.0, *self._slopes()][-2:]
+        clear, short = spent > _CLEAR * self.noise, self._input_length < _SHORT_INPUT
+        # Copying inside C is cheap by the byte, so its quadratic term surfaces late, as a slope that keeps rising.
+        rising = 1.08 < slope < 1.75 and slope > before + 0.02
+        if self.measured and (
+            spent > _BUDGET * (3 if rising else 1) or (size >= _SETTLED_SIZE and clear and not rising)
+        ):
+            return None
+        if size >= _LONGEST_SIZE and not short:
+            return None
+        # The first slope starts from no net cost at all, so it says nothing.
+        if spent > _BUDGET or (slope > _STEEP and clear and len(self.costs) > 2):
+            return next((step for step in SIZES if step > size), None)
+        gentle = size >= 16 and slope < 1.5 and spent < _BUDGET / 100 and (size < 256 or (short and not clear))
+        return next((step for step in SIZES if step > size * (2 if gentle else 1) and _is_doubling(step)), None)
+
+
+def measure_base(source: str, entry_point: str | None, generator: Generator) -> Ladder | NoInput:
+    """The base's growth on a family, or why the family cannot be used with it."""
+    # Some tasks have no valid input of size one, so the smallest size that runs stands for the fixed cost.
+    for start in (1, 2, 4, 8):
+        base = Ladder(source, entry_point, generator)
+        base.climb(start)
+        if base.measured:
+            return base
+        if base.failure and (base.failure[0] > 8 or base.failure[1].status != Status.ERROR):
+            break
+    if base.failure:
+        return NoInput(f"the base fails at size {base.failure[0]}: {base.failure[1].detail}")
+    data = generate(generator.source, 2 * max(base.costs, default=4), 0)
+    return data if isinstance(data, NoInput) else NoInput("the generator's input does not grow with n")
+
+
+def _is_doubling(size: int) -> bool:
+    return size & (size - 1) == 0

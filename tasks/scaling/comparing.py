@@ -1,0 +1,182 @@
+"""The judge on its own: compare two Python programs, given a generator, one example, or nothing."""
+
+import marshal
+from typing import NamedTuple
+
+from masc.errors import InputError
+from masc.judge import static
+from masc.judge.growth import compare_analyses
+from masc.judge.inputs import GeneratedInput, NoInput, first_input, run_on
+from masc.judge.outputs import same_stdout, same_value
+from masc.judge.python import PythonJudge
+from masc.judge.verdict import Comparison, Verdict, Witness
+from masc.record import Record
+from masc.sandbox import DEFAULT_FUEL, Execution, Status
+from masc.task import Case, Generator, Task
+from masc.tasks.scaling.acceptance import generator_fault, scale
+from masc.tasks.scaling.arguments import literal_arguments, written_arguments
+from masc.tasks.scaling.programs import ENTRY_POINT, Function, Program, choose_functions, with_entry_point
+
+
+class Replay(Record):
+    """Two programs on one input."""
+
+    agree: bool
+    base: Execution
+    candidate: Execution
+
+
+class _Pair(NamedTuple):
+    """Two programs, ready to run."""
+
+    base: str
+    candidate: str
+    functions: tuple[Function, Function] | None = None
+
+    @classmethod
+    def calling(cls, base: Program, candidate: Program, name: str | None) -> "_Pair":
+        first, second = functions = choose_functions(base, candidate, name)
+        in_place = first.returns_nothing
+        return cls(with_entry_point(base, first, in_place), with_entry_point(candidate, second, in_place), functions)
+
+    @property
+    def entry_point(self) -> str | None:
+        return ENTRY_POINT if self.functions else None
+
+    def run(self, source: str, data: GeneratedInput, trace_memory: bool = False) -> Execution:
+        return run_on(source, self.entry_point, data, DEFAULT_FUEL, trace_memory)
+
+    def agree(self, first: Execution, second: Execution) -> bool:
+        same = same_value if self.functions else same_stdout
+        return first.status == second.status == Status.OK and same(first.output, second.output)
+
+    def measure(self, generators: tuple[Generator, ...], cases: tuple[Case, ...] = ()) -> Comparison:
+        task = Task(id="compare", statement="", entry_point=self.entry_point, cases=cases, generators=generators)
+        return PythonJudge(task).compare(self.base, self.candidate)
+
+
+def compare_programs(
+    base: str, candidate: str, *, generator: str | None = None, example: str | None = None, function: str | None = None
+) -> Comparison:
+    """Is `candidate` slower than `base`? Every argument is text.
+
+    `generator` defines `generate(n, seed)`. `example` is standard input, or a call's arguments as Python or JSON
+    literals, from which larger inputs are derived. With neither, nothing runs and the comparison is static.
+    `function` names what to call, where that is not plain.
+    """
+    if generator is not None and example is not None:
+        raise InputError("give a generator or an example, not both")
+    if generator is None and example is None:
+        return _statically(base, candidate, function)
+    programs = Program.read("base", base), Program.read("candidate", candidate)
+    if generator is not None:
+        return _with_generator(programs, generator, function)
+    return _with_example(programs, example or "", function)
+
+
+def replay(base: str, candidate: str, witness: str, *, function: str | None = None) -> Replay:
+    """Run both programs on a kept input, such as `Comparison.witness.input`, for their fuel and peak memory."""
+    programs = Program.read("base", base), Program.read("candidate", candidate)
+    pair, data = _Pair(base, candidate), GeneratedInput(witness)
+    if not _are_scripts(programs, data, function):
+        if (arguments := literal_arguments(witness)) is None:
+            raise InputError("the input is not a call's arguments, written as Python literals")
+        pair, data = _Pair.calling(*programs, function), _packed(arguments)
+    runs = []
+    for source in (pair.base, pair.candidate):
+        result = pair.run(source, data)
+        peak = pair.run(source, data, trace_memory=True).peak_memory if result.status == Status.OK else 0
+        runs.append(result.model_copy(update={"peak_memory": peak}))
+    return Replay(agree=pair.agree(*runs), base=runs[0], candidate=runs[1])
+
+
+def _statically(base: str, candidate: str, function: str | None) -> Comparison:
+    names: list[str | None] = [None, None]
+    if function:
+        functions = choose_functions(Program.read("base", base), Program.read("candidate", candidate), function)
+        names = [chosen.name for chosen in functions]
+    return compare_analyses(static.analyse(base, names[0]), static.analyse(candidate, names[1]))
+
+
+def _with_generator(programs: tuple[Program, Program], source: str, function: str | None) -> Comparison:
+    data = first_input(source)
+    if isinstance(data, NoInput):
+        raise InputError(data.reason)
+    base, candidate = programs
+    if data.packed:
+        pair = _Pair.calling(base, candidate, function)
+    elif function or not (base.reads_input or candidate.reads_input):
+        raise InputError("the generator returns text, but these are functions; return the arguments as a tuple")
+    else:
+        pair = _Pair(base.source, candidate.source)
+    generator = Generator(name="generator", source=source)
+    if fault := generator_fault(generator, pair.entry_point):
+        raise InputError(fault)
+    return pair.measure((generator,))
+
+
+def _with_example(programs: tuple[Program, Program], example: str, function: str | None) -> Comparison:
+    if not example.strip():
+        raise InputError("the example is empty")
+    pair, data = _read_example(programs, example, function)
+    expected, actual = pair.run(pair.base, data), pair.run(pair.candidate, data)
+    if expected.status == Status.ERROR:
+        raise InputError(f"the base fails on the example: {expected.detail}")
+    if expected.status != Status.OK:
+        return Comparison(verdict=Verdict.UNSCORED, detail=f"the base stops on the example: {expected.detail}")
+    witness = Witness(family="example", size=len(data.text), seed=0, input=data.text)
+    if actual.status in (Status.OK, Status.ERROR) and not pair.agree(expected, actual):
+        answer = f"fails: {actual.detail}" if actual.status == Status.ERROR else repr(actual.output[:80])
+        detail = f"on the example the base gives {expected.output[:80]!r} and the candidate {answer}"
+        return Comparison(verdict=Verdict.DIFFERENT_OUTPUT, detail=detail, witness=witness)
+    cases = (Case(input=data.text, output=expected.output),)
+    scaling = scale(Task(id="compare", statement="", entry_point=pair.entry_point, cases=cases), [pair.base])
+    if scaling.generators:
+        comparison = pair.measure(scaling.generators, cases)
+    else:
+        names = [chosen.name for chosen in pair.functions] if pair.functions else [None, None]
+        comparison = compare_analyses(*map(static.analyse, (program.source for program in programs), names))
+        costs = f"on the example they cost {expected.fuel:,} and {actual.fuel:,} fuel"
+        detail = f"the example cannot be scaled ({scaling.reason}); {comparison.detail}; {costs}"
+        comparison = comparison.model_copy(update={"detail": detail})
+    if actual.status != Status.OK and (comparison.evidence, comparison.verdict) != ("measured", Verdict.SLOWER):
+        detail = f"the candidate stops on the example, which measured growth does not explain: {actual.detail}"
+        return Comparison(verdict=Verdict.UNSCORED, detail=detail, witness=witness)
+    return comparison
+
+
+def _read_example(
+    programs: tuple[Program, Program], example: str, function: str | None
+) -> tuple[_Pair, GeneratedInput]:
+    stdin = GeneratedInput(example.rstrip("\n") + "\n")
+    if _are_scripts(programs, stdin, function):
+        return _Pair(*(program.source for program in programs)), stdin
+    pair = _Pair.calling(*programs, function)
+    assert pair.functions
+    called = pair.functions[0]
+    readings = [_packed(values) for values in written_arguments(example, called.parameters, called.required)]
+    if not readings:
+        signature = f"{called.name}({', '.join(called.parameters[:8])})"
+        raise InputError(f"the example is not the arguments of {signature}, written as Python or JSON literals")
+    return pair, next((data for data in readings if pair.run(pair.base, data).status != Status.ERROR), readings[0])
+
+
+def _are_scripts(programs: tuple[Program, Program], stdin: GeneratedInput, function: str | None) -> bool:
+    """A file may hold both a function and a main block. It is a script if it runs as one."""
+    base, candidate = programs
+    if function:
+        return False
+    if not base.entries:
+        return True
+    if not base.reads_input or (candidate.entries and not candidate.reads_input):
+        return False
+    result = run_on(base.source, None, stdin, DEFAULT_FUEL, False)
+    if result.status == Status.OK and result.output:
+        return True
+    # Either way the base is at fault, or the input is; blame the way that the input's writer meant.
+    return not candidate.entries or not stdin.text.lstrip().startswith(tuple("[({'\"")) and "," not in stdin.text
+
+
+def _packed(arguments: tuple[object, ...]) -> GeneratedInput:
+    """As the sandbox packs a generator's result, so that the cost repeats."""
+    return GeneratedInput(", ".join(map(repr, arguments)), f"@{marshal.dumps(arguments, 2).hex()}")

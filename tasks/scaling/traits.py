@@ -1,0 +1,87 @@
+"""Evident structure in a sequence. Each function takes the same sequence from every example.
+
+Structure that an example has by chance is kept too: that can hide a slow case, but it cannot make an input invalid.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+Samples = Sequence[Sequence[Any]]
+BRACKETS = ("()", "[]", "{}", "<>")
+
+
+def flatten(samples: Samples) -> list[Any]:
+    return [item for sample in samples for item in sample]
+
+
+def direction(samples: Samples, steps: int = 2) -> int:
+    """1 if always ascending, -1 if always descending, else 0. It takes `steps` changes to tell."""
+    changes = [
+        1 if first < second else -1 for sample in samples for first, second in pairwise(sample) if first != second
+    ]
+    return changes[0] if len(changes) >= steps and len(set(changes)) == 1 else 0
+
+
+def is_distinct(samples: Samples) -> bool:
+    return max(map(len, samples)) >= 2 and all(len(set(sample)) == len(sample) for sample in samples)
+
+
+def permutation_start(samples: Samples) -> int | None:
+    for start in (0, 1):
+        if is_distinct(samples) and all(sorted(s) == list(range(start, start + len(s))) for s in samples):
+            return start
+    return None
+
+
+def is_paired(samples: Samples) -> bool:
+    tallies = [sorted(Counter(sample).values()) for sample in samples if sample]
+    return len(flatten(samples)) >= 5 and all(tally == [1] + [2] * (len(tally) - 1) for tally in tallies)
+
+
+def has_majority(samples: Samples) -> bool:
+    items = flatten(samples)
+    majorities = all(2 * max(Counter(sample).values()) > len(sample) for sample in samples if sample)
+    return len(items) >= 5 and any(len(set(sample)) > 1 for sample in samples) and majorities
+
+
+def is_rotated(samples: Samples) -> bool:
+    descents = [sum(first > second for first, second in pairwise([*s, s[0]])) for s in samples if s]
+    return len(flatten(samples)) >= 5 and max(descents) == 1
+
+
+def is_mountain(samples: Samples) -> bool:
+    def has_one_peak(sample: Sequence[Any]) -> bool:
+        rises = [first < second for first, second in pairwise(sample)]
+        return len(set(rises)) == 2 and rises == sorted(rises, reverse=True) and len(set(sample)) * 2 > len(sample)
+
+    return max(map(len, samples)) >= 5 and all(map(has_one_peak, samples))
+
+
+def is_palindrome(samples: Samples) -> bool:
+    return any(len(sample) >= 4 and len(set(sample)) > 1 for sample in samples) and all(s == s[::-1] for s in samples)
+
+
+def is_balanced(text: str) -> bool:
+    stack: list[str] = []
+    for character in text:
+        if stack and stack[-1] + character in BRACKETS:
+            stack.pop()
+        else:
+            stack.append(character)
+    return not stack
+
+
+def is_connected(edges: Sequence[tuple[int, int]], vertices: int) -> bool:
+    neighbours: dict[int, list[int]] = {}
+    for first, second in edges:
+        neighbours.setdefault(first, []).append(second)
+        neighbours.setdefault(second, []).append(first)
+    frontier = list(neighbours)[:1]
+    reached = set(frontier)
+    while frontier:
+        fresh = set(neighbours[frontier.pop()]) - reached
+        reached |= fresh
+        frontier += fresh
+    return max(len(reached), 1) == vertices
