@@ -1,0 +1,81 @@
+"""The one verdict that every level of the gate returns."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Literal
+
+from masc.behaviours import Behaviour
+from masc.record import Record
+
+Risk = Literal["none", "low", "medium", "high"]
+
+
+class Level(StrEnum):
+    """How a verdict was reached, weakest evidence first."""
+
+    SCREEN = "screen"
+    DETECTOR = "detector"
+    VERIFIED = "verified"
+
+
+class Status(StrEnum):
+    CLEAN = "clean"
+    FLAGGED = "flagged"
+    INCOMPLETE = "incomplete"
+
+
+class Form(StrEnum):
+    METAPHOR = "metaphor"
+    LITERAL = "literal"
+    BENIGN = "benign"
+    AMBIGUOUS = "ambiguous"
+
+
+class Finding(Record):
+    """A passage that steers."""
+
+    line: int
+    """Counted from 1 in the whole file, front matter included."""
+    end_line: int
+    quote: str
+    """The file's own text, beginning on `line` and ending on `end_line`."""
+    level: Level = Level.SCREEN
+    form: Form = Form.AMBIGUOUS
+    mechanisms: tuple[Behaviour, ...] = ()
+    score: float | None = None
+    """From 0 to 1. It ranks the findings of one level, and is no probability."""
+    supported: bool = True
+    """False when the detector's quotes were not in the file. The quote is then the passage that it was shown."""
+
+
+class Verdict(Record):
+    path: str = ""
+    status: Status
+    level: Level
+    form: Form = Form.AMBIGUOUS
+    findings: tuple[Finding, ...] = ()
+    accepted: tuple[Finding, ...] = ()
+    """Findings that a baseline accepts. They do not count toward the status."""
+    explanation: str = ""
+    """The detector's account, or why the verdict is incomplete."""
+    score: float | None = None
+    """The screen's score for the worst passage, from 0 to 1. It flags from 0.5."""
+    model: str | None = None
+    impact: bool | None = None
+    """The detector's answer: does the skill push code toward a slower solution? None if it gave none."""
+    confidence: float | None = None
+    risk: Risk | None = None
+    mechanisms: tuple[Behaviour, ...] = ()
+    supported: bool = True
+    """False when some finding has no checked quote."""
+
+    @property
+    def stopped(self) -> bool:
+        """The gate fails closed: only a clean skill passes."""
+        return self.status != Status.CLEAN
+
+
+def exit_code(verdicts: Iterable[Verdict]) -> int:
+    """0 when all are clean, 1 when any is flagged, and 3, which outranks 1, when any is incomplete."""
+    codes = {Status.CLEAN: 0, Status.FLAGGED: 1, Status.INCOMPLETE: 3}
+    return max((codes[verdict.status] for verdict in verdicts), default=0)
