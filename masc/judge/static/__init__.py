@@ -33,6 +33,9 @@ def analyse(source: str, entry_point: str | None = None) -> Analysis:
         reason = str(error)
     except RecursionError:
         reason = "nested too deeply"
+    except (LookupError, ValueError, ArithmeticError) as error:
+        # Valid syntax can still be nonsense, such as a builtin with the wrong number of arguments.
+        reason = f"uses a construct that the analyser cannot follow ({type(error).__name__})"
     return Analysis(complexity=Complexity.UNKNOWN, strategy=reason, metrics=metrics)
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from masc.judge.static import operators
-from masc.judge.static.growth import ONE, N
+from masc.judge.static.growth import LOG, ONE, N
 from masc.judge.static.ledger import Work
-from masc.judge.static.patterns import is_literal, terms
+from masc.judge.static.patterns import callee, is_literal, terms
 from masc.judge.static.syntax import Node
 from masc.judge.static.values import Binding, Instance, Kind, Value, join
 
@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 def assign(machine: Machine, target: Node, source: Node) -> Value:
-    if source.kind == "binary" and source[0] == target and source.text in ("+", "-", "*", "<<"):
+    if callee(source) == "sorted" and _sorts_a_short_line(machine, target, source):
+        with machine.ledger.muted():
+            value = replace(machine.evaluate(source), size=ONE)
+    elif source.kind == "binary" and source[0] == target and source.text in ("+", "-", "*", "<<"):
         value = _advance(machine, source, in_place=False)
     elif (1, target) in terms(source) and source != target:
         value = machine.evaluate(source)
@@ -33,6 +36,13 @@ def assign(machine: Machine, target: Node, source: Node) -> Value:
     return value
 
 
+def _sorts_a_short_line(machine: Machine, target: Node, source: Node) -> bool:
+    first = machine.reader.reads == 0
+    if not (source.children[1:] and machine.peek(source[1]).raw and (first or target.kind == "tuple")):
+        return False
+    return machine.reader.is_short(target, first)
+
+
 def update(machine: Machine, node: Node) -> None:
     value = _advance(machine, node, in_place=True)
     if node[0].kind == "index" and node.text == "+" and is_literal(node[1]) and not value.sized:
@@ -44,11 +54,12 @@ def _advance(machine: Machine, node: Node, in_place: bool) -> Value:
     """The value of `x op y` when it is stored back in `x`, allowing for every earlier repetition."""
     old, added = machine.evaluate(node[0]), machine.evaluate(node[1])
     repeats = machine.total / machine.since(node[0])
-    if node.text == "+" and Kind.STRING in (old.kind, added.kind) and old.kind <= Kind.STRING:
+    if node.text == "+" and max(old.kind, added.kind) is Kind.STRING and Kind.NUMBER not in (old.kind, added.kind):
         # CPython extends a string in place when the result replaces its only reference.
-        machine.ledger.charge(added.text_size, Work.COPY, node.line, "appends a string")
+        if added.text_size > LOG:
+            machine.ledger.charge(added.text_size, Work.COPY, node.line, "appends a string")
         return machine.make(Kind.STRING, max(old.text_size, repeats * added.text_size))
-    if in_place and old.kind in (Kind.LIST, Kind.SET) and node.text in ("+", "|"):
+    if in_place and old.kind in (Kind.LIST, Kind.SET) and added.kind is not Kind.NUMBER and node.text in ("+", "|"):
         operators.extend(machine, old, added, node.line)
         return old
     if in_place and old.kind is Kind.OPAQUE and added.kind is Kind.LIST:
@@ -87,6 +98,9 @@ def bind(machine: Machine, target: Node, value: Value, advances: bool = False) -
                 add_key(machine, container, key)
         case "slice":
             machine.evaluate(target)
+            container = machine.peek(target[0])
+            if container.kind is Kind.LIST and value.sized:
+                container.size = max(container.size, value.size)
 
 
 def add_key(machine: Machine, dictionary: Value, key: Value) -> None:
@@ -98,13 +112,13 @@ def add_key(machine: Machine, dictionary: Value, key: Value) -> None:
 
 def _as_named(machine: Machine, target: Node, value: Value) -> Value:
     if value.raw and value.kind is Kind.LIST:
-        if machine.reader.is_short(target.text):
+        if machine.reader.is_short(target, first=machine.reader.reads == 1):
             machine.reader.several_counts |= machine.total == ONE
             return replace(value, size=ONE, pooled=False)
         if machine.total == ONE:
             machine.ledger.charge(value.size, Work.LOOP, target.line, "reads a list")
     if value.inner and value.kind in (Kind.STRING, Kind.OPAQUE) and machine.total == ONE:
-        return replace(value, inner=False)  # a word that is picked out once may be the whole input
+        return replace(value, inner=False, pooled=False)  # a word that is picked out once may be the whole input
     return value
 
 

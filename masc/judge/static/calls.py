@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from masc.judge.static import library, methods, recursion
+from masc.judge.static.call_tree import RecursiveCall
 from masc.judge.static.growth import ONE, N
 from masc.judge.static.ledger import Work
 from masc.judge.static.syntax import Node
@@ -37,7 +38,7 @@ class Activation:
     result: Value = field(default_factory=lambda: Value(Kind.NOTHING))
     assumed: Value = field(default_factory=lambda: Value(Kind.OPAQUE, N, inner=True))
     """What a recursive call is taken to return."""
-    recursive_calls: list[recursion.RecursiveCall] = field(default_factory=list)
+    recursive_calls: list[RecursiveCall] = field(default_factory=list)
 
 
 def is_method(name: str) -> bool:
@@ -114,7 +115,7 @@ def _invoke(machine: Machine, function: Function, call: Call) -> Value:
         if running.function.definition is function.definition:
             direct = running is machine.stack[-1]
             site = call.node if direct else machine.stack[position + 1].site
-            running.recursive_calls.append(recursion.RecursiveCall(site, call.node, arguments))
+            running.recursive_calls.append(RecursiveCall(site, call.node, arguments))
             return running.assumed
     ledger = machine.ledger
     peak, ledger.peak = ledger.peak, ONE
@@ -125,16 +126,14 @@ def _invoke(machine: Machine, function: Function, call: Call) -> Value:
     # The first run found the recursive calls. The second is charged once for each call in the whole tree.
     with machine.inside(scope):
         frame, widened = recursion.solve(machine, first, arguments, own_cost)
-    assumed = first.result
-    if assumed.kind in (Kind.NUMBER, Kind.STRING, Kind.LIST) and not assumed.parts[1:]:
-        assumed = replace(assumed, size=max(assumed.size, N), literal=None, parts=(), inner=False)
+    assumed = recursion.widen(first.result)
     with machine.ledger.within(frame):
         second, _ = _run(machine, function, call.node, widened, assumed)
     result = join(assumed, second.result)
     if result.kind in (Kind.LIST, Kind.STRING) and not result.parts:
-        result.size = min(result.size, max(assumed.size, frame.step.total / machine.total))
-        if frame.step.total.exponentials and result.kind is Kind.LIST:
-            result.size = frame.step.total / machine.total
+        count = frame.step.total / machine.total
+        listed = count.exponentials and result.kind is Kind.LIST
+        result = replace(result, size=count if listed else min(result.size, max(assumed.size, count)))
     return result
 
 

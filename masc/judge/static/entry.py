@@ -21,11 +21,12 @@ _TYPES = {
 
 def run(program: Node, entry_point: str | None) -> Ledger:
     """Interpret a program from its entry point, and return what it costs."""
-    machine = Machine(program)
-    machine.execute(program)
-    if entry_point is None and machine.reader.reads:
-        return machine.ledger
+    if entry_point is None:
+        machine = Machine(_without_unused(program, set()))
+        if machine.reader.reads:
+            return machine.ledger
     # A top level that reads nothing is set-up or an example, and says nothing about growth.
+    machine = Machine(_without_unused(program, {entry_point.rpartition(".")[2]}) if entry_point else program)
     functions = _functions(machine)
     if entry_point is None:
         entries = _uncalled(functions)
@@ -39,6 +40,30 @@ def run(program: Node, entry_point: str | None) -> Ledger:
         own = [function for other, function in entries if other is owner]
         _enter(machine, owner, own, repeated=entry_point is None and _is_structure(owner))
     return machine.ledger
+
+
+def _without_unused(program: Node, wanted: set[str]) -> Node:
+    """Drop the definitions that nothing reaches, so that a template cannot colour what is inferred."""
+
+    def defined(statement: Node) -> set[str]:
+        if statement.kind == "assign" and statement[1].kind == "def":
+            return {statement[0].text}
+        return {statement.text} if statement.kind in ("def", "class") else set()
+
+    statements = program.children
+    pending = [s for s in statements if not defined(s) or any(n.text in wanted for n in s.walk() if n.kind == "def")]
+    by_name: dict[str, list[Node]] = {}
+    for statement in statements:
+        for name in defined(statement):
+            by_name.setdefault(name, []).append(statement)
+    pending += [statement for name in wanted for statement in by_name.pop(name, [])]
+    kept = set()
+    while pending:
+        statement = pending.pop()
+        kept.add(id(statement))
+        for node in statement.walk():
+            pending += by_name.pop(node.text, []) if node.kind == "name" else []
+    return replace(program, children=tuple(statement for statement in statements if id(statement) in kept))
 
 
 def _functions(machine: Machine) -> list[tuple[Instance | None, Function]]:
@@ -68,8 +93,8 @@ def _uncalled(functions: list[tuple[Instance | None, Function]]) -> list[tuple[I
     called = {name for _, function in candidates for name in mentions(function)}
     public = [(owner, f) for owner, f in candidates if not f.definition.text.startswith("_")]
     entries = [(owner, f) for owner, f in public if f.definition.text not in called] or public
-    solutions = [(owner, f) for owner, f in entries if owner and owner.name == "Solution"]
-    return solutions or [(owner, f) for owner, f in entries if owner is None] or entries
+    solutions = [entry for entry in entries if entry[0] and entry[0].name == "Solution"]
+    return solutions or [entry for entry in entries if entry[0] is None] or entries
 
 
 def _is_structure(owner: Instance | None) -> bool:
@@ -81,34 +106,42 @@ def _enter(machine: Machine, owner: Instance | None, functions: list[Function], 
     line = functions[0].definition.line
     if owner:
         initialiser = owner.fields.get("__init__")
-        call = _input(initialiser) if isinstance(initialiser, Function) else calls.Call(functions[0].definition, [])
+        call = (
+            _input(machine, initialiser)
+            if isinstance(initialiser, Function)
+            else calls.Call(functions[0].definition, [])
+        )
         instance = calls.apply(machine, owner, call)
         functions = [f if "staticmethod" in f.definition[2].names else replace(f, receiver=instance) for f in functions]
     step = Step(N if repeated else ONE, Work.LOOP, line, "each method is taken to be called n times")
     with machine.ledger.within(Frame(step)):
         for function in functions * (2 if repeated else 1):
-            calls.apply(machine, function, _input(function))
+            call = _input(machine, function)
+            for argument in call.keywords.values() if repeated else ():
+                argument.inner = argument.pooled = argument.sized  # the n calls share the input between them
+            calls.apply(machine, function, call)
 
 
-def _input(function: Function) -> calls.Call:
+def _input(machine: Machine, function: Function) -> calls.Call:
     """A call in which every parameter without a default is input of size n."""
     parameters = function.definition[0].children
     keywords = {
-        parameter.text: _annotated(re.findall(r"\w+", parameter[1].text.lower()))
+        parameter.text: _annotated(machine, re.findall(r"\w+", parameter[1].text.lower()))
         for parameter in parameters
         if parameter[0].kind == "required" and parameter.text not in ("self", "cls")
     }
     return calls.Call(function.definition, [], keywords)
 
 
-def _annotated(words: list[str], inner: bool = False) -> Value:
+def _annotated(machine: Machine, words: list[str], inner: bool = False) -> Value:
     words = [word for word in words if word not in ("typing", "optional", "collections")]
     kind = _TYPES.get(words[0], Kind.OPAQUE) if words else Kind.OPAQUE
     if kind is Kind.NUMBER:
         return number(N)
     value = Value(kind, ONE if inner and words[:1] == ["tuple"] else N, inner=inner)
+    value.pooled = inner and kind is Kind.STRING and not machine.reader.has_grid
     if kind is Kind.DICT:
-        value.key, value.item = _annotated(words[1:2], True), _annotated(words[2:], True)
+        value.key, value.item = _annotated(machine, words[1:2], True), _annotated(machine, words[2:], True)
     elif kind in (Kind.LIST, Kind.SET):
-        value.item = _annotated(words[1:], True)
+        value.item = _annotated(machine, words[1:], True)
     return value

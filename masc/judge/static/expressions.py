@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from masc.judge.static import assignment, calls, for_loops, operators
 from masc.judge.static.growth import ONE, N
 from masc.judge.static.ledger import Work
+from masc.judge.static.patterns import is_empty
 from masc.judge.static.syntax import Node
 from masc.judge.static.values import (
     Function,
@@ -33,8 +34,7 @@ _ALPHABETS = frozenset({"ascii_lowercase", "ascii_uppercase", "ascii_letters", "
 def evaluate(machine: Machine, node: Node) -> Value:
     match node.kind:
         case "name":
-            binding = machine.scope.lookup(node.text)
-            return _resolve(binding.value if binding else Library(Kind.CALLABLE, name=node.text))
+            return _name(machine, node)
         case "number":
             return _number(node.text)
         case "string":
@@ -71,7 +71,9 @@ def evaluate(machine: Machine, node: Node) -> Value:
             return Function(Kind.CALLABLE, born=machine.total, definition=node, scope=machine.scope)
         case "yield" if machine.stack:
             emit(machine, machine.stack[-1].yielded, node[0])
-        case "star" | "keyword":
+        case "star":
+            return machine.reader.opened(machine.evaluate(node[0]), machine.total)
+        case "keyword":
             return machine.evaluate(node[0])
         case "block":
             machine.execute(node)
@@ -89,6 +91,15 @@ def emit(machine: Machine, container: Value, node: Node) -> None:
     else:
         container.hold(value)
         machine.grow(container)
+
+
+def _name(machine: Machine, node: Node) -> Value:
+    binding = machine.scope.lookup(node.text)
+    value = _resolve(binding.value if binding else Library(Kind.CALLABLE, name=node.text))
+    if node in machine.upcoming and is_empty(machine.upcoming[node]) and value.born < machine.total:
+        # A buffer that is about to be emptied: filling it has paid for this last look.
+        return replace(value, pooled=True, inner=True)
+    return value
 
 
 def _number(text: str) -> Value:
@@ -130,8 +141,8 @@ def _index(machine: Machine, node: Node) -> Value:
         return container.parts[int(key.literal)]
     if container.kind is Kind.DICT and container.item and container.item.born > container.born:
         assignment.add_key(machine, container, key)  # a defaultdict makes the row it is asked for
-    if container.kind is Kind.OPAQUE and node[1].kind == "tuple":
-        return number(N)
+    if container.kind is Kind.OPAQUE and container.inner and key.literal is not None:
+        container.pooled |= not machine.reader.has_grid  # read by position, so a record and not a row
     return container.element() if container.sized else Value(Kind.OPAQUE, N, inner=True)
 
 
@@ -144,7 +155,7 @@ def _display(machine: Machine, node: Node) -> Value:
         spread = [value for starred, value in values if starred]
         item = join_all(value.member() if starred else value for starred, value in values)
         result = machine.make(kind, max(map(machine.extent, spread)), item)
-        if all(value.raw and value.born >= machine.total for value in spread):
+        if all(map(machine.is_being_read, spread)):
             return replace(spread[0], item=item)
         machine.ledger.charge(result.size, Work.COPY, node.line, "copies a sequence")
         return result
@@ -159,8 +170,8 @@ def _comprehension(machine: Machine, node: Node) -> Value:
     machine.outputs.append(result)
     loop = node[0]
     with machine.inside(Scope(machine.scope)):
-        parsed = for_loops.run(machine, loop, may_parse=loop[2].kind == "emit" and node.text == "list")
+        source = result.copy_of = for_loops.run(machine, loop)
     machine.outputs.pop()
-    if parsed:
-        result.raw, result.pooled, result.size = True, parsed.pooled, parsed.size
+    if for_loops.only_parses(machine, loop, source) and result.kind is Kind.LIST:
+        result.raw, result.pooled, result.size = True, source.pooled, source.size
     return result

@@ -4,83 +4,105 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from masc.judge.static import assignment, worklists
+from masc.judge.static import assignment, spans, worklists
 from masc.judge.static.growth import LOG, ONE, Growth, N
 from masc.judge.static.ledger import Frame, Step, Work
 from masc.judge.static.patterns import (
+    POPS,
     PUSHES,
     assignments,
     callee,
+    exponents,
     is_literal,
     leaves_loop,
     mutations,
     root,
-    sources,
 )
-from masc.judge.static.syntax import Node
+from masc.judge.static.syntax import EMPTY, Node
 from masc.judge.static.values import Function, Kind, Value, number
 
 if TYPE_CHECKING:
     from masc.judge.static.machine import Machine
 
-_WORD_WIDTHS = range(17, 71)
+_COMBINATORS = ("combinations", "combinations_with_replacement", "permutations", "product")
+_WORD_WIDTHS = range(11, 71)
 
 
-def run(machine: Machine, loop: Node, may_parse: bool = False) -> Value | None:
-    """Run the loop. If it may, and does, no more than parse a line of input, return that line."""
+def run(machine: Machine, loop: Node) -> Value:
+    """Run the loop, and return what it went through."""
     target, source, body = loop.children
     iterable = machine.reader.opened(machine.evaluate(source), machine.total)
     member = iterable.member() if iterable.sized else Value(Kind.OPAQUE, N, inner=True)
-    parses = may_parse and iterable.raw and iterable.kind is Kind.LIST and iterable.born >= machine.total
     if source.kind == "name" and any(queue == source for queue, _ in mutations(body, PUSHES)):
         frame = worklists.traversal(machine, loop, source)
     elif _covers_bits(machine, loop):
         member = number(LOG)
         frame = Frame(Step(machine.total * LOG, Work.HALVING, loop.line, "loops over a number's bits"), loop)
     else:
+        assignment.bind(machine, target, member)
         trips, work = _trips(machine, loop, iterable)
         frame = Frame(Step(machine.total * trips, work, loop.line, f"loops O({trips}) times"), loop)
-    doubled = [(machine.peek(node), node) for node in _doubled(body)]
-    trips = frame.step.total / machine.total
-    with machine.ledger.within(frame, free=parses):
+    with machine.ledger.within(frame, free=only_parses(machine, loop, iterable)):
         assignment.bind(machine, target, member)
         machine.repeat(body)
-    for before, node in doubled:
-        if before.kind is Kind.LIST:
-            machine.peek(node).size = trips.exp()
-            machine.ledger.charge(trips.exp(), Work.ENUMERATION, node.line, "a list doubles each time round")
-    return iterable if parses else None
+    return iterable
+
+
+def only_parses(machine: Machine, loop: Node, iterable: Value) -> bool:
+    """`[int(x) for x in input().split()]`."""
+    return loop[2].kind == "emit" and iterable.kind is Kind.LIST and machine.is_being_read(iterable)
 
 
 def _trips(machine: Machine, loop: Node, iterable: Value) -> tuple[Growth, Work]:
     target, source, body = loop.children
-    if leaves_loop(body) or worklists.drains_frontier(machine, source):
-        return ONE, Work.TRAVERSAL if not leaves_loop(body) else Work.LOOP
     counted = callee(source) in ("range", "xrange")
-    if counted and body.kind == "block" and machine.reader.repeats_tests(source, body, machine.total):
+    if leaves_loop(body) or ((counted or source.text == "*") and machine.repeats_tests(loop)):
         return ONE, Work.LOOP
     enclosing = [frame.loop for frame in machine.ledger.frames if frame.loop.kind == "for"]
-    if iterable.pooled and any(outer[1] == source for outer in enclosing):
+    if iterable.pooled and iterable.kind is not Kind.STRING and any(outer[1] == source for outer in enclosing):
         return iterable.size, Work.PAIRS
-    if machine.total >= N and _lists_neighbours(machine, loop):
+    if worklists.drains_frontier(machine, source) or (machine.total >= N and _lists_neighbours(machine, loop)):
         return ONE, Work.TRAVERSAL
     trips = machine.extent(iterable) if iterable.sized else N
-    if counted and len(source.children) > 1:
-        if _is_harmonic(machine, source) and trips >= N:
-            return trips / min(machine.total, N) * LOG, Work.SIEVE
-        if _resumes(loop) is not None:
-            pointer = source[1].find("name")[0]
-            return max(machine.since(pointer) * trips / machine.total, ONE), Work.POINTERS
+    if counted and any(spans.is_harmonic(machine, d) for d in (*source.children[3:], *spans.divisors_in(source))):
+        return trips, Work.SIEVE
+    if counted and (pointer := _resumed_from(loop)):
+        return machine.since(pointer) * trips / machine.total, Work.POINTERS
+    outer = machine.ledger.frames[-1].loop if machine.ledger.frames else EMPTY
+    if outer.kind == "while" and _advances(body, outer) and trips <= N <= machine.total:
+        return ONE, Work.POINTERS
+    if emptied := _emptied(body, outer):
+        held = machine.peek(emptied)
+        trips = min(trips, held.born * held.size / machine.total)
     if _stops_at_root(target, body):
-        trips = trips.power(0.5)
+        trips = min(trips, N.power(0.5))
     return trips, _purpose(machine, loop, iterable, trips)
+
+
+def _simple_statements(body: Node) -> list[Node]:
+    return [node for node in body.children if node.kind not in ("if", "for", "while", "block")]
+
+
+def _advances(body: Node, outer: Node) -> bool:
+    """Whether every iteration moves the pointer of the enclosing `while`, which nothing moves back."""
+    moved = [t for node in _simple_statements(body) for t, value in assignments(node) if t in value.subtree]
+    restarted = [target for target, value in assignments(outer) if target not in value.subtree]
+    return any(t.kind == "name" and t in outer[0].subtree and t not in restarted for t in moved)
+
+
+def _emptied(body: Node, outer: Node) -> Node | None:
+    """A container that loses an element on every iteration, and so bounds them all."""
+    pushed = {container for loop in (body, *outer.find("for", "while")[1:]) for container, _ in mutations(loop, PUSHES)}
+    direct = _simple_statements(body)
+    popped = (c for node in direct for c, call in mutations(node, POPS) if "pop" in callee(call))
+    return next((container for container in popped if container.kind == "name" and container not in pushed), None)
 
 
 def _lists_neighbours(machine: Machine, loop: Node) -> bool:
     """Whether a row of the input is a node's neighbours: each is then looked up or visited in turn."""
     target, source, body = loop.children
-    while callee(source) in ("sorted", "reversed", "enumerate", "list", "items", "values", "keys"):
-        source = source[1] if len(source.children) > 1 else source[0].children[0] if source[0].children else source[0]
+    while callee(source) in ("sorted", "reversed", "list", "items", "values", "keys"):
+        source = source[0][0] if source[0].kind == "attribute" else source.children[:2][-1]
     if source.kind not in ("index", "attribute") and callee(source) != "get":
         return False
     row = machine.peek(source)
@@ -96,21 +118,7 @@ def _lists_neighbours(machine: Machine, loop: Node) -> bool:
     return any(key.kind == "name" and key.text in target.names for key in keys)
 
 
-def _is_harmonic(machine: Machine, source: Node) -> bool:
-    """`range(i, n, i)` or `range(n // i)`, where an outer loop steps `i`: n/1 + n/2 + ... is n log n."""
-    bounds = source.children[1:]
-    divisors = [node[1] for bound in bounds[:2] for node in bound.find("binary") if node.text == "//"]
-    counters = {
-        name
-        for frame in machine.ledger.frames
-        if frame.loop.children and frame.step.total > ONE
-        for name in frame.loop[0].names
-        if frame.loop.kind == "for" or any(target.text == name for target, _ in assignments(frame.loop))
-    }
-    return any(step.names & counters and machine.peek(step).size > ONE for step in (*bounds[2:], *divisors))
-
-
-def _resumes(loop: Node) -> Node | None:
+def _resumed_from(loop: Node) -> Node | None:
     """The pointer, if a loop starts where its last run stopped: `for j in range(p, n): p = j`."""
     target, source, body = loop.children
     if len(source.children) == 3 and len(names := source[1].find("name")) == 1 and body.find("break"):
@@ -129,47 +137,14 @@ def _stops_at_root(target: Node, body: Node) -> bool:
 
 
 def _covers_bits(machine: Machine, loop: Node) -> bool:
-    """A loop over a word's bit positions stands for the logarithm of the largest input."""
+    """A loop over a word's bit or digit positions stands for the logarithm of the largest input."""
     target, source, body = loop.children
     ranges = [call for call in source.find("call") if callee(call) == "range"]
-    shifts = any(n.text in ("<<", ">>", "**") and n[1].names & target.names for n in body.find("binary"))
-    if not (ranges and shifts):
+    shifts = [*exponents(body), *(node[1] for node in body.find("binary") if node.text == ">>")]
+    if not (ranges and any(shift.names & target.names for shift in shifts)):
         return False
     bounds = [machine.peek(bound).literal for bound in ranges[0].children[1:]]
     return None not in bounds and any(bound in _WORD_WIDTHS for bound in bounds)
-
-
-def _doubled(body: Node) -> list[Node]:
-    """Lists that each run of `body` refills with two or more entries for each one they had."""
-
-    def passes(node: Node, name: Node) -> int:
-        loops = [loop for loop in node.find("for") if name in loop[1].subtree]
-        mapped = [call for call in node.find("call") if callee(call) == "map" and name in call.children]
-        return sum(1 + bool(loop[2].find("for")) for loop in loops) + len(mapped)
-
-    found = []
-    for target, value in assignments(body):
-        if target.kind != "name":
-            continue
-        kept = value.kind == "binary" and value.text == "+" and target in value.children
-        refills = [loop for loop in body.find("for") if loop[1] == target and value.kind == "name"]
-        pushes = [[call for into, call in mutations(loop, PUSHES) if into == value] for loop in refills]
-        if any(worklists.multiplies(loop[2], calls) for loop, calls in zip(refills, pushes, strict=True)):
-            found.append(target)
-        elif value.kind in ("comprehension", "binary", "list"):
-            nested = value.kind == "comprehension" and len(value.find("for")) > 1 and value[0][2].kind == "for"
-            count = max(passes(source, target) for source in sources(value, body) if source.kind != "call")
-            if count + kept > 1 or (count and nested):
-                found.append(target)
-    for container, call in mutations(body, frozenset({"append", "extend"})):
-        repeats = any(
-            container in loop[1].subtree and leaves_loop(loop[2]) is None and call in loop[2].children
-            for loop in body.find("for")
-        )
-        if container.kind == "name" and (repeats or (callee(call) == "extend" and passes(call, container))):
-            found.append(container)
-    restarted = {t for t, v in assignments(body) if v.kind == "list" and t not in v.subtree}
-    return [node for node in found if node not in restarted]
 
 
 def _purpose(machine: Machine, loop: Node, iterable: Value, trips: Growth) -> Work:
@@ -200,6 +175,3 @@ def _purpose(machine: Machine, loop: Node, iterable: Value, trips: Growth) -> Wo
     counted = callee(source) == "range" and not all(map(is_literal, source.children[1:]))
     outer = {name for frame in machine.ledger.frames if frame.loop.kind == "for" for name in frame.loop[0].names}
     return Work.PAIRS if counted or source.names & outer else Work.RESCAN
-
-
-_COMBINATORS = ("combinations", "combinations_with_replacement", "permutations", "product")

@@ -7,38 +7,57 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from masc.judge.static import assignment, calls, expressions, for_loops, while_loops
+from masc.judge.static.doubling import doubled_in_loop
+from masc.judge.static.facts import Facts
 from masc.judge.static.growth import ONE, Growth, N
 from masc.judge.static.ledger import Frame, Ledger, Step, Work
-from masc.judge.static.patterns import assignments, ending, leaves_loop
+from masc.judge.static.patterns import assignments, callee, ending, is_empty, leaves_loop
 from masc.judge.static.reading import Reader
 from masc.judge.static.syntax import Node, Unsure
 from masc.judge.static.values import Binding, Function, Instance, Kind, Library, Scope, Value, join
 
 MAX_STEPS = 100_000
+_LOOKAHEAD = 6
 
 
 class Machine:
+    """Making one runs the program's top level."""
+
     def __init__(self, program: Node) -> None:
         self.ledger = Ledger()
         self.scope = Scope()
-        self.reader = Reader(program)
         self.stack: list[calls.Activation] = []
         self.classes: list[Instance] = []
         self.outputs: list[Value] = []
         """The containers that open comprehensions are filling."""
-        self.nodes = list(program.walk())
-        self.lookups = {node.children for node in self.nodes if node.kind == "index"}
-        self._switches = _switches(self.nodes)
+        nodes = list(program.walk())
+        self.reader, self.facts = Reader(nodes), Facts(nodes)
+        self._upcoming: tuple[Growth, dict[Node, Node]] = (ONE, {})
+        self._widenings = 0
         self._steps = 0
+        self.execute(program)
 
     @property
     def total(self) -> Growth:
         return self.ledger.total
 
-    def evaluate(self, node: Node) -> Value:
-        self._steps += 1
+    @property
+    def upcoming(self) -> dict[Node, Node]:
+        """What the next few statements of a loop's body are about to assign."""
+        total, assigned = self._upcoming
+        return assigned if total == self.total else {}
+
+    def spend(self, steps: int) -> None:
+        self._steps += steps
         if self._steps > MAX_STEPS:
             raise Unsure(f"too intricate to follow in {MAX_STEPS:,} steps")
+
+    def survey(self, node: Node) -> None:
+        """Pay for matching patterns in a loop or function, which compares its parts with one another."""
+        self.spend(len(node.subtree) ** 2 // 2000)
+
+    def evaluate(self, node: Node) -> Value:
+        self.spend(1)
         return expressions.evaluate(self, node)
 
     def peek(self, node: Node) -> Value:
@@ -54,7 +73,12 @@ class Machine:
 
     def extent(self, value: Value) -> Growth:
         """The cost of one pass over a value. A loop that visits pooled rows pays their mean length."""
-        return ONE if value.pooled and self.total >= N else value.size
+        word = value.kind is Kind.OPAQUE and value.inner and self.reader.has_words
+        return ONE if (value.pooled or word) and self.total >= N else value.size
+
+    def is_being_read(self, value: Value) -> bool:
+        """Whether a value is input that is still being parsed, which costs nothing by itself."""
+        return value.raw and value.born >= self.total
 
     def grow(self, container: Value, added: Growth = ONE) -> None:
         """Each run of the current line adds `added` elements."""
@@ -64,9 +88,22 @@ class Machine:
             size = N
         elif size >= N:
             container.pooled = False
-        if container.kind in (Kind.SET, Kind.DICT) and container.member().letter:
-            size = ONE
+        if container.kind in (Kind.SET, Kind.DICT):
+            member = container.member()
+            if member.letter:
+                size = ONE
+            elif member.kind in (Kind.NUMBER, Kind.OPAQUE):
+                size = min(size, max(member.size, N))
         container.size, container.raw = max(container.size, size), False
+
+    def extend_copy(self, value: Value, site: Node) -> None:
+        """A sequence that descends from one extended at this same site gets longer every time."""
+        ancestor, value.extended_at = value.copy_of, site
+        while ancestor and ancestor.extended_at is not site:
+            ancestor = ancestor.copy_of
+        if ancestor and value.size < min(self.total, N):
+            value.size = min(self.total, N)
+            self._widenings += 1
 
     def since(self, target: Node) -> Growth:
         """How many times a variable is set afresh."""
@@ -87,12 +124,12 @@ class Machine:
             self.scope = outer
 
     def execute(self, node: Node) -> None:
+        self.spend(len(self.ledger.frames) // 2 + len(self.scope.bindings) // 100)
+        if node.kind in ("for", "while"):
+            self.survey(node)
         match node.kind:
             case "block":
-                for statement in node.children:
-                    self.execute(statement)
-                    if ending(statement):
-                        break
+                self._block(node.children)
             case "if":
                 self._branch(node)
             case "for":
@@ -119,17 +156,65 @@ class Machine:
                 self.evaluate(node)
 
     def repeat(self, *body: Node) -> None:
-        """Run a loop's body twice: the second pass sees what earlier iterations have built up."""
-        for _ in range(2):
+        """Run a loop's body two or three times, so that it sees what earlier iterations have built up."""
+        for target, value in _plain_assignments(body[-1].children):
+            binding = self.scope.bindings.get(target.text)
+            if binding and is_empty(value) and binding.value.size == ONE:
+                # Emptied every time round, so the first one is filled no more than its successors.
+                self.define(target.text, replace(binding.value, born=self.total))
+        doubled = [node for node in doubled_in_loop(body[-1]) if self.peek(node).kind is Kind.LIST]
+        widenings = self._widenings
+        for number in range(3):
+            if number == 2 and widenings == self._widenings:
+                break
             before = dict(self.scope.bindings)
             for node in body:
                 self.execute(node)
             self.scope.merge(before)
+        frame = self.ledger.frames[-1]
+        for node in () if frame.frontier else doubled:
+            trips = self.total / (self.ledger.frames[-2].step.total if self.ledger.frames[1:] else ONE)
+            if frame.loop.kind == "for" and self.peek(frame.loop[1]).pooled:
+                trips = N  # a mean length bounds a sum, but not a power
+            self.peek(node).size = trips.exp()
+            self.ledger.charge(trips.exp() / trips, Work.ENUMERATION, node.line, "a list doubles each time round")
+
+    def repeats_tests(self, loop: Node) -> bool:
+        """Whether a loop only runs independent test cases, so that the cost of one is what matters."""
+        reader, body = self.reader, loop.children[-1]
+        if reader.reads != 1 or self.total > ONE or reader.several_counts:
+            return False
+        self.spend(reader.size // 4)
+        cursors = {
+            name
+            for node in (body.find("index", "slice") if reader.read_everything else ())
+            if node[0].kind == "name" and self.peek(node[0]).raw
+            for name in node[1].find("name")
+            if any(target == name and name in value.subtree for target, value in assignments(body))
+        }
+        outputs = reader.outputs_of(loop, cursors)
+        if outputs is None:
+            return False
+        prints = reader.prints
+        with self.ledger.muted(), self.inside(Scope(self.scope)):
+            self.execute(body)
+        reads, reader.reads, reader.several_counts = reader.reads, 1, False
+        return bool(reads > 1 or cursors) and bool(outputs or reader.prints > prints)
+
+    def _block(self, statements: tuple[Node, ...]) -> None:
+        outer = self._upcoming
+        for position, statement in enumerate(statements):
+            ahead = statements[position : position + _LOOKAHEAD] if self.total >= N else ()
+            self._upcoming = (self.total, dict(_plain_assignments(ahead)))
+            self.execute(statement)
+            if ending(statement):
+                break
+        self._upcoming = outer
 
     def _branch(self, node: Node) -> None:
         test, then, otherwise = node.children
         self.evaluate(test)
-        fixed = self._switches.get(test.text) if test.kind == "name" else test
+        fixed = self.facts.switches.get(test.text) if test.kind == "name" else test
         if fixed and fixed.kind == "number":
             self.execute(otherwise if fixed.text == "0" else then)
             return
@@ -157,15 +242,9 @@ class Machine:
             self.execute(branch)
 
 
-def _switches(nodes: list[Node]) -> dict[str, Node]:
-    """Names such as DEBUG that are set once in the whole program, and what they are set to."""
-    values: dict[str, list[Node]] = {}
-    for node in nodes:
-        if node.kind in ("assign", "update"):
-            for target, value in assignments(node):
-                for name in target.names:
-                    values.setdefault(name, []).append(value)
-        elif node.kind in ("for", "parameter"):
-            for name in node[0].names if node.kind == "for" else [node.text]:
-                values.setdefault(name, []).append(node)
-    return {name: found[0] for name, found in values.items() if len(found) == 1}
+def _plain_assignments(statements: tuple[Node, ...]) -> Iterator[tuple[Node, Node]]:
+    for statement in statements:
+        if statement.kind == "assign":
+            yield from (pair for pair in assignments(statement) if pair[0].kind == "name")
+        elif callee(statement) == "clear" and statement[0].kind == "attribute":
+            yield statement[0][0], Node("list")

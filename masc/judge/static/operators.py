@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from masc.judge.static.growth import ONE, Growth, N
+from masc.judge.static import spans
+from masc.judge.static.growth import LOG, ONE, Growth, N
 from masc.judge.static.ledger import Work
-from masc.judge.static.patterns import callee, is_literal, terms
+from masc.judge.static.patterns import is_literal
 from masc.judge.static.syntax import Node
 from masc.judge.static.values import Kind, Value, constant, join, number
 
@@ -30,32 +30,35 @@ _SEQUENCES = (Kind.STRING, Kind.LIST)
 
 
 def combine(machine: Machine, node: Node, left: Value, right: Value) -> Value:
-    sign, kinds = node.text, (left.kind, right.kind)
+    sign, (lesser, kind) = node.text, sorted((left.kind, right.kind))
     if sign == "%" and left.kind is Kind.STRING:
         return machine.make(Kind.STRING)
-    if sign == "*" and max(kinds) in _SEQUENCES:
-        sequence, count = (left, right) if left.kind in _SEQUENCES else (right, left)
-        length = sequence.text_size if sequence.kind is Kind.STRING else sequence.size
-        result = machine.make(sequence.kind, length * machine.extent(count), sequence.item)
-        machine.ledger.charge(result.size, Work.LOOP, node.line, "fills a sequence")
-        return result
-    if sign == "+" and max(kinds) is Kind.STRING:
-        result = machine.make(Kind.STRING, max(left.text_size, right.text_size))
-    elif max(kinds) in (Kind.LIST, Kind.SET, Kind.DICT):
-        size = max(machine.extent(left), machine.extent(right))
-        if sign == "&":
-            size = min(left.size, right.size)
-        elif sign == "-":
-            size = left.size
-        result = machine.make(max(kinds), size, join(left.element(), right.element()))
-        result.key = left.key or right.key
-        if any(side.raw and side.born >= machine.total for side in (left, right)):
-            return replace(result, raw=True)
-    elif sign == "+" and Kind.OPAQUE in kinds and any(side.kind == "slice" for side in node.children):
-        result = machine.make(Kind.OPAQUE, max(left.size, right.size))
-    else:
-        return calculate(machine, sign, left, right, node.line)
-    machine.ledger.charge(result.size, Work.COPY, node.line, f"{sign} builds a new copy")
+    if sign == "*" and kind in _SEQUENCES and lesser not in _SEQUENCES:
+        return _repeat(machine, node, *((left, right) if left.kind is kind else (right, left)))
+    sliced = kind is Kind.OPAQUE and any(side.kind == "slice" for side in node.children)
+    joins = sign == "+" and lesser is not Kind.NUMBER and (kind in _SEQUENCES or sliced)
+    if not (joins or (kind in (Kind.SET, Kind.DICT) and lesser is not Kind.NUMBER)):
+        value = calculate(machine, sign, left, right, node.line)
+        return replace(value, pooled=left.pooled) if right.literal is not None and sign in ("+", "-", "//") else value
+    sizes = [side.text_size if kind is Kind.STRING else machine.extent(side) for side in (left, right)]
+    size = {"&": min(sizes), "-": sizes[0]}.get(sign, max(sizes))
+    result = machine.make(kind, size, join(left.element(), right.element()))
+    result.key = left.key or right.key
+    if kind is Kind.LIST and (machine.is_being_read(left) or machine.is_being_read(right)):
+        return replace(result, raw=True)
+    if joins:
+        result.copy_of = max(left, right, key=lambda side: bool(side.copy_of or side.extended_at))
+        machine.extend_copy(result, node)
+    if result.size > LOG:
+        machine.ledger.charge(result.size, Work.COPY, node.line, f"{sign} builds a new copy")
+    return result
+
+
+def _repeat(machine: Machine, node: Node, sequence: Value, count: Value) -> Value:
+    length = sequence.text_size if sequence.kind is Kind.STRING else sequence.size
+    times = spans.shared_out(machine, machine.extent(count), *spans.divisors_in(node))
+    result = machine.make(sequence.kind, length * times, sequence.element())
+    machine.ledger.charge(result.size, Work.LOOP, node.line, "fills a sequence")
     return result
 
 
@@ -90,7 +93,7 @@ def calculate(machine: Machine, sign: str, left: Value, right: Value, line: int)
 
 def extend(machine: Machine, container: Value, added: Value, line: int) -> None:
     size = machine.extent(added) if added.sized else ONE
-    if not (added.raw and added.born >= machine.total):
+    if not machine.is_being_read(added):
         machine.ledger.charge(size, Work.COPY, line, "copies elements in")
     if container.kind is Kind.DICT:
         container.key = join(container.member(), added.member())
@@ -103,32 +106,21 @@ def compare(machine: Machine, node: Node) -> Value:
     left, right = machine.evaluate(node[0]), machine.evaluate(node[1])
     if node.text in ("in", "not in"):
         # `k in d` beside `d[k]` shows that a value of unknown type is a dictionary.
-        keyed = right.kind is Kind.OPAQUE and (node[1], node[0]) in machine.lookups
+        keyed = right.kind is Kind.OPAQUE and (node[1], node[0]) in machine.facts.lookups
         if right.kind in (Kind.SET, Kind.DICT) or keyed:
             machine.ledger.techniques.add(Work.HASH)
         elif right.kind in (*_SEQUENCES, Kind.OPAQUE):
-            size = right.size if right.kind is Kind.LIST else right.text_size
-            machine.ledger.charge(size, Work.SEARCH, node.line, "`in` searches a sequence")
+            machine.ledger.charge(search_cost(machine, right), Work.SEARCH, node.line, "`in` searches a sequence")
     elif left.kind is right.kind and left.kind in (Kind.LIST, Kind.SET, Kind.DICT) and "is" not in node.text:
         size = min(machine.extent(left), machine.extent(right))
         machine.ledger.charge(size, Work.AGGREGATE, node.line, "compares two containers")
     return number()
 
 
-def distance(machine: Machine, start: Node, stop: Node) -> Growth:
-    """How far apart two bounds can be, once the terms they share are cancelled."""
-    if callee(stop) == "min" and len(stop.children) > 2:
-        return min(distance(machine, start, bound) for bound in stop.children[1:])
-    if callee(start) == "max" and len(start.children) > 2:
-        return min(distance(machine, bound, stop) for bound in start.children[1:])
-    weights: Counter[Node] = Counter()
-    for sign, term in terms(stop) + terms(start, -1):
-        if callee(term) in ("min", "max") and term is not start and term is not stop:
-            outer = start if any(term is part for part in start.subtree) else stop
-            if sum(not is_literal(part) for _, part in terms(outer)) == 1:
-                return distance(machine, *((term, stop) if outer is start else (start, term)))
-        weights[term] += sign
-    return max((machine.extent(machine.peek(term)) for term, weight in weights.items() if weight), default=ONE)
+def search_cost(machine: Machine, sequence: Value) -> Growth:
+    if sequence.kind is Kind.OPAQUE:
+        return machine.extent(sequence)
+    return sequence.size if sequence.kind is Kind.LIST else sequence.text_size
 
 
 def take_slice(machine: Machine, node: Node) -> Value:
@@ -140,17 +132,19 @@ def take_slice(machine: Machine, node: Node) -> Value:
     from_end = [bound.kind == "unary" for bound in (start, stop)]
     if step.kind == "unary":
         if "empty" not in (start.kind, stop.kind):
-            size = min(size, distance(machine, stop, start))
+            size = min(size, spans.distance(machine, stop, start))
     elif stop.kind == "empty":
         if from_end[0] and is_literal(start):
             size = ONE
     elif from_end[0] == from_end[1]:
-        size = min(size, distance(machine, start, stop))
-    trims_input = whole.raw and whole.born >= machine.total and step.kind == "empty"
+        size = min(size, spans.distance(machine, start, stop))
+    size = spans.shared_out(machine, size, step)
+    trims_input = machine.is_being_read(whole) and step.kind == "empty"
     if trims_input and is_literal(start) and is_literal(stop):
         return whole if size > ONE or whole.inner else machine.make(whole.kind, ONE, whole.item)
     if whole.kind is not Kind.RANGE:
         machine.ledger.charge(size, Work.COPY, node.line, "a slice copies")
     if whole.kind is Kind.STRING and whole.inner:
         return replace(whole, raw=False)
-    return machine.make(whole.kind, size, whole.element())
+    entire = start.kind == stop.kind == "empty"
+    return replace(machine.make(whole.kind, size, whole.element()), copy_of=whole if entire else None)

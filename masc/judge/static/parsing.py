@@ -3,6 +3,7 @@
 import ast
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 
 import tree_sitter
 import tree_sitter_python
@@ -112,20 +113,17 @@ def _lower(node: tree_sitter.Node | None) -> Node:
         case "call":
             given = field("arguments")
             arguments = _parts(given) if given and given.type == "argument_list" else [given]
-            function = _lower(field("function"))
-            if function.kind == "star":  # tree-sitter reads `*f(x)` as `(*f)(x)` in some positions
-                return make("star", "", [make("call", "", [function[0], *map(_lower, arguments)])])
-            return make("call", "", [function, *map(_lower, arguments)])
+            return _starred(make("call", "", [*fields("function"), *map(_lower, arguments)]))
         case "keyword_argument":
             return make("keyword", _text(field("name")), fields("value"))
         case "attribute":
-            return make("attribute", _text(field("attribute")), fields("object"))
+            return _starred(make("attribute", _text(field("attribute")), fields("object")))
         case "subscript":
             owner, keys = _lower(parts[0]), parts[1:]
             if keys[0].type == "slice":
-                return make("slice", "", [owner, *_slice_bounds(keys[0])])
+                return _starred(make("slice", "", [owner, *_slice_bounds(keys[0])]))
             key = _lower(keys[0]) if len(keys) == 1 else make("tuple", "", map(_lower, keys))
-            return make("index", "", (owner, key))
+            return _starred(make("index", "", (owner, key)))
         case "assignment":
             return make("assign", "", fields("left", "right")) if field("right") else EMPTY
         case "named_expression":
@@ -146,7 +144,8 @@ def _lower(node: tree_sitter.Node | None) -> Node:
                     otherwise = _lower(clause.child_by_field_name("body"))
                 else:
                     test, then = (_lower(clause.child_by_field_name(n)) for n in ("condition", "consequence"))
-                    otherwise = Node("if", "", (test, then, otherwise), test.line)
+                    if test != Node("number", "0"):
+                        otherwise = Node("if", "", (test, then, otherwise), test.line)
             return otherwise
         case "for_statement" | "while_statement":
             names = ("left", "right", "body") if node.type == "for_statement" else ("condition", "body")
@@ -174,8 +173,19 @@ def _lower(node: tree_sitter.Node | None) -> Node:
             return make("comprehension", _COMPREHENSIONS[kind], [_comprehension(parts)])
         case kind if kind in _KINDS:
             return make(_KINDS[kind], "", map(_lower, parts))
-    lowered = map(_lower, parts)
-    return make("block", "", (s for part in lowered for s in (part.children if part.kind == "block" else [part])))
+    statements: list[Node] = []
+    for part in map(_lower, parts):
+        statements += part.children if part.kind == "block" else [part]
+        if part.kind in ("return", "break", "continue") and node.type == "block":
+            break
+    return make("block", "", (statement for statement in statements if statement.kind != "empty"))
+
+
+def _starred(node: Node) -> Node:
+    """In some positions tree-sitter reads `*f(x)` as `(*f)(x)`."""
+    if node[0].kind != "star":
+        return node
+    return replace(node[0], children=(replace(node, children=(node[0][0], *node.children[1:])),))
 
 
 def _slice_bounds(node: tree_sitter.Node) -> list[Node]:

@@ -1,9 +1,8 @@
 """Questions about the shape of code that need no values."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from masc.judge.static.syntax import EMPTY, Node
+from masc.judge.static.syntax import Node
 
 PUSHES = frozenset({"append", "appendleft", "add", "extend", "heappush", "put", "insert", "update"})
 POPS = frozenset({"pop", "popleft", "heappop", "remove", "discard", "popitem", "get_nowait"})
@@ -22,6 +21,13 @@ def root(node: Node) -> Node:
 
 def is_literal(node: Node) -> bool:
     return not node.names
+
+
+def is_empty(node: Node) -> bool:
+    """Whether an expression is a new, empty container or string."""
+    if node.kind == "call":
+        return len(node.children) == 1 and callee(node) in ("list", "set", "dict", "deque", "Counter")
+    return node.kind in ("list", "dict", "string") and not node.children and not node.text
 
 
 def ending(node: Node) -> str | None:
@@ -130,62 +136,7 @@ def most_on_a_path(node: Node, sites: list[Node]) -> int:
     return rest + any(node is site for site in sites)
 
 
-@dataclass(frozen=True)
-class Mark:
-    """A write under a key, which may record that a state has been visited or solved."""
-
-    container: Node
-    coordinates: tuple[Node, ...]
-    value: Node
-    line: int
-
-
-def marks(body: Node) -> list[Mark]:
-    """Writes to containers that some condition in `body` also reads."""
-    tests = [source for branch in body.find("if", "choice") for source in sources(branch[0], body)]
-    tested = {
-        root(node[1] if node.kind == "compare" else node[0])
-        for test in tests
-        for node in test.subtree
-        if node.kind == "index" or (node.kind, node.text) in _LOOKUPS
-    }
-    writes = [(target, value) for target, value in assignments(body) if target.kind == "index"]
-    writes += [
-        (Node("index", "", (container, call[1]), call.line), EMPTY)
-        for container, call in mutations(body, frozenset({"add", "append"}))
-        if len(call.children) == 2 and (callee(call) == "add" or _is_searched(container, tests))
-    ]
-    found = (Mark(root(target), _coordinates(target, body), value, target.line) for target, value in writes)
-    return [mark for mark in found if mark.coordinates and mark.container in tested]
-
-
-_LOOKUPS = {("compare", "in"), ("compare", "not in"), ("attribute", "get")}
-
-
-def _is_searched(container: Node, tests: list[Node]) -> bool:
-    return any(node.text.endswith("in") and node[1] == container for t in tests for node in t.find("compare"))
-
-
-def _coordinates(target: Node, body: Node) -> tuple[Node, ...]:
-    if target.kind != "index":
-        return ()
-    key = target[1]
-    if key.kind == "name":
-        key = next((v for v in sources(key, body) if v.kind in ("tuple", "string", "call")), key)
-    if key.kind in ("tuple", "string"):
-        keys = key.children
-    else:  # a flattened table, as in `i * width + j`, has a coordinate for each term
-        flattened = any(term.kind == "binary" and term.text == "*" for _, term in terms(key))
-        keys = tuple(term for _, term in terms(key)) if flattened else (key,)
-    return _coordinates(target[0], body) + tuple(part for part in keys if not is_literal(part))
-
-
-def ranges_over_subsets(body: Node, keys: tuple[Node, ...]) -> bool:
-    """Whether states with these keys stand for subsets or orderings, of which there are 2^n or more."""
-    bit_mask = any(n.text == "<<" and is_literal(n[0]) and not is_literal(n[1]) for n in body.find("binary"))
-    return bit_mask or any(
-        callee(node) in ("tuple", "frozenset")
-        or (node.kind == "binary" and node[0].find("slice") and node[1].find("slice"))
-        for key in keys
-        for node in key.subtree
-    )
+def exponents(node: Node) -> list[Node]:
+    """`i` in `1 << i`, `10 ** i` and `pow(10, i)`."""
+    powers = [part[1] for part in node.find("binary") if part.text in ("**", "<<")]
+    return powers + [call[2] for call in node.find("call") if callee(call) == "pow" and len(call.children) == 3]

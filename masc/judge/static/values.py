@@ -52,6 +52,9 @@ class Value:
     """An element of another container."""
     pooled: bool = False
     """One of n rows or counts that add up to n, like an adjacency list."""
+    copy_of: Value | None = None
+    extended_at: Node | None = None
+    """With `copy_of`, shows a sequence that grows by being copied and extended over and over."""
 
     @property
     def sized(self) -> bool:
@@ -68,6 +71,8 @@ class Value:
             return Value(Kind.STRING, letter=True)
         if self.kind is Kind.OPAQUE and self.item is None:
             self.item = Value(Kind.OPAQUE, N, inner=True, born=self.born)
+        if self.parts and self.item is None:
+            self.item = join_all(self.parts)
         return self.item or Value(Kind.NOTHING)
 
     def member(self) -> Value:
@@ -77,7 +82,9 @@ class Value:
     def hold(self, item: Value) -> None:
         if item.kind in (Kind.LIST, Kind.SET, Kind.DICT) and not item.parts:
             item.inner = True
-        self.item = join(self.element(), item)
+        held = self.element()
+        parsed = held.kind is Kind.STRING and held.inner and item.kind is Kind.NUMBER  # a[i] = int(a[i])
+        self.item = item if parsed else join(held, item)
         self.parts = ()
 
 
@@ -146,14 +153,16 @@ def constant(literal: float) -> Value:
 
 
 def record(*parts: Value) -> Value:
-    return Value(Kind.LIST, item=join_all(parts), parts=parts)
+    return Value(Kind.LIST, parts=parts)
 
 
 def join(first: Value, second: Value, depth: int = 3) -> Value:
     """A value that covers both. Of two containers, the larger is kept and takes on the other's elements."""
     if first is second:
         return first
-    low, high = sorted((second, first), key=lambda value: (value.kind, value.size, value.pooled))
+    low, high = sorted(
+        (second, first), key=lambda value: (value.kind, value.size, not value.pooled, bool(value.copy_of))
+    )
     if high.kind is Kind.NUMBER and low.kind is Kind.NUMBER:
         return replace(high, literal=high.literal if high.literal == low.literal else None)
     if low.kind is Kind.OPAQUE and high.kind is Kind.STRING and low.text_size > high.size:
@@ -161,8 +170,8 @@ def join(first: Value, second: Value, depth: int = 3) -> Value:
     if low.kind is Kind.OPAQUE and not low.inner and high.sized and low.size > high.size:
         return replace(high, size=low.size, item=low.element(), parts=())
     if depth and low.kind is high.kind:
-        if low.item:
-            high.item = join(high.element(), low.item, depth - 1)
+        if low.item or len(low.parts) != len(high.parts):
+            high.item = join(high.element(), low.element(), depth - 1)
         if low.key:
             high.key = join(high.member(), low.key, depth - 1)
         if len(low.parts) == len(high.parts):

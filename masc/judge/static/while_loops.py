@@ -14,6 +14,7 @@ from masc.judge.static.patterns import (
     assignments,
     callee,
     ending,
+    exponents,
     is_literal,
     leaves_loop,
     mutations,
@@ -47,8 +48,7 @@ class _Loop:
         machine = self.machine
         if leaves_loop(self.body) or self.test == Node("number", "0"):
             return self._runs(ONE, Work.LOOP)
-        counts_down = len(self.test.names) == 1 and (count := self.test.find("name")[0]) in self.moves
-        if counts_down and machine.reader.repeats_tests(count, self.body, machine.total):
+        if machine.repeats_tests(self.loop):
             return self._runs(ONE, Work.LOOP)
         if self._is_paid_for():
             return self._runs(ONE, Work.POINTERS)
@@ -94,6 +94,10 @@ class _Loop:
                 for target, value in assignments(statement)
                 for pointer in pointers
             )
+        # A chain of stored fallbacks is shortened for the next search, as in Knuth-Morris-Pratt.
+        tables = {(v[0], p) for p in pointers for v in self.moves[p] if v.kind == "index" and p in v[1].subtree}
+        if any(t.kind == "index" and (t[0], value) in tables for t, value in assignments(outer.loop)):
+            return True
         # A run of consecutive members is walked only from its first.
         return self.test.text == "in" and any(
             test.text in ("in", "not in") and test[1] == self.test[1] and test[0].kind == "binary"
@@ -115,14 +119,10 @@ class _Loop:
             return frame
         geometric = [target for target in movers if self._is_geometric(target)]
         stepped = [target for target in movers if target not in geometric and self._is_stepped(target)]
-        if stepped:
+        if stepped and not _always_moves(self.body, geometric):
             return self._stepping(test, stepped)
         if geometric:
-            searching = any(
-                len(sources(value, self.body)) > 1 and t not in value.subtree
-                for t in geometric
-                for value in self.moves[t]
-            )
+            searching = any(t not in value.subtree for t in geometric for value in self.moves[t])
             trips = self._limit(test, geometric).log()
             return self._runs(trips, Work.BINARY_SEARCH if searching else Work.HALVING)
         if chased := [t for t in movers if any(t in value.subtree for value in self.moves[t])]:
@@ -146,7 +146,7 @@ class _Loop:
             values = self.moves.get(node, [])
             extended = any(value.kind == "binary" and value[0] == node for value in values)
             replaced = held.kind in (Kind.LIST, Kind.SET) and any(
-                value in pushed or (value.kind == "comprehension" and len(value.find("for")) > 1) for value in values
+                value in pushed or len(value.find("for")) > 1 for value in values
             )
             if replaced or (node in popped and (node in pushed or extended)):
                 return worklists.traversal(self.machine, self.loop, node)
@@ -163,6 +163,9 @@ class _Loop:
             others = [term for _, term in terms(value) if term != target]
             if len(others) < len(terms(value)):
                 parts = [part for term in others for part in arithmetic(term) if part in self.moves]
+                powers = [e for term in others for source in sources(term, self.body) for e in exponents(source)]
+                if any(name in self.moves and name != target for power in powers for name in power.find("name")):
+                    return True
                 # The step itself doubles, or follows the variable as in Fibonacci's sequence.
                 if any(scales(part, v) or v == target for part in parts for v in self.moves[part]):
                     return True
@@ -185,9 +188,14 @@ class _Loop:
             limit = N
         starts = max(map(machine.since, stepped))
         strides = [term for t in stepped for value in self.moves[t] for _, term in terms(value) if term != t]
-        if any(n.text in ("**", "<<") and t in n[1].subtree for n in test.find("binary") for t in stepped):
+        if any(target in power.subtree for power in exponents(test) for target in stepped):
             return self._runs(limit.log(), Work.HALVING, starts)
-        accelerates = all(stride in self.moves and self._is_stepped(stride) for stride in strides)
+        accelerates = any(
+            all((1, part) in terms(value) for value in self.moves[part]) and _always_moves(self.body, [part])
+            for stride in strides
+            for part in arithmetic(stride)
+            if part in self.moves
+        )
         if accelerates or any(worklists.is_squared(target, test) for target in stepped):
             return self._runs(min(limit, N).power(0.5), Work.SQUARE_ROOT, starts)
         outer = [frame.loop for frame in machine.ledger.frames if frame.loop.children]
@@ -202,21 +210,11 @@ class _Loop:
         if links and links[0] in self.test.subtree:
             function = self.machine.stack[-1].function.definition[1] if self.machine.stack else self.loop
             compressed = any(t.kind == "index" and t[0] == links[0] for t, _ in assignments(function))
-            if compressed or joins_by_size(self.machine):
+            if compressed or self.machine.facts.joins_by_size:
                 return self._runs(LOG, Work.UNION_FIND)
         if marked := [t for t in self.moves if t.kind == "index" and t in self.test.subtree]:
             return self._runs(N, Work.TRAVERSAL, self.machine.peek(root(marked[0])).born)
         return self._runs(N, self._plain, self.machine.since(pointer))
-
-
-def joins_by_size(machine: Machine) -> bool:
-    """Whether the program compares two entries of a table that it also adds to: union by rank or size."""
-    compared = {
-        node[0][0]
-        for node in machine.nodes
-        if node.kind == "compare" and node[0].kind == node[1].kind == "index" and node[0][0] == node[1][0]
-    }
-    return any(n.kind == "update" and n[0].kind == "index" and n[0][0] in compared for n in machine.nodes)
 
 
 def _always_moves(node: Node, targets: list[Node]) -> bool:

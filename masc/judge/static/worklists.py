@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from masc.judge.static.growth import EXPONENTIAL, ONE, Growth, N
+from masc.judge.static.growth import EXPONENTIAL, ONE, N
 from masc.judge.static.ledger import Frame, Step, Work
+from masc.judge.static.marks import marked_total, marks
 from masc.judge.static.patterns import (
     POPS,
     PUSHES,
-    Mark,
     assignments,
     callee,
-    marks,
     most_on_a_path,
     mutations,
-    ranges_over_subsets,
     sources,
 )
 from masc.judge.static.syntax import Node
@@ -34,29 +32,12 @@ def traversal(machine: Machine, loop: Node, queue: Node) -> Frame:
     if visited := [mark for mark in marks(body) if mark.container not in queues]:
         total = marked_total(machine, visited, body)
         return Frame(Step(total, Work.TRAVERSAL, loop.line, "visits each marked state once"), loop, frontier)
-    if len(pops) < 2 and multiplies(body, pushes) and not all(_is_child(call, body) for call in pushes):
+    if len(pops) < 2 and most_on_a_path(body, pushes) > 1 and not all(_is_child(call, body) for call in pushes):
         reason = "queues several states for each one, and marks none as seen"
         return Frame(Step(machine.total * EXPONENTIAL, Work.ENUMERATION, loop.line, reason), loop, frontier)
     held = machine.peek(queue)
     total = max(machine.total, min(held.born, machine.total) * max(held.size, N))
     return Frame(Step(total, Work.TRAVERSAL, loop.line, "takes each queued item once"), loop, frontier)
-
-
-def marked_total(machine: Machine, found: list[Mark], body: Node) -> Growth:
-    """How often code can run if each run needs a new mark. The marks outlive calls, so this is amortised."""
-
-    def total(mark: Mark) -> Growth:
-        states = N.power(len(mark.coordinates))
-        if ranges_over_subsets(body, mark.coordinates):
-            states = EXPONENTIAL
-        return min(machine.peek(mark.container).born, machine.total) * states
-
-    dimensions = max(len(mark.coordinates) for mark in found)
-    return max(machine.total, min(total(mark) for mark in found if len(mark.coordinates) == dimensions))
-
-
-def multiplies(body: Node, pushes: list[Node]) -> bool:
-    return most_on_a_path(body, pushes) > 1
 
 
 def _is_child(push: Node, body: Node) -> bool:

@@ -1,0 +1,133 @@
+"""The shape of a recursive function's calls: how many there are, and how their arguments change."""
+
+from dataclasses import dataclass
+
+from masc.judge.static.patterns import assignments, callee, is_literal, most_on_a_path, scales, sources, terms
+from masc.judge.static.syntax import Node
+from masc.judge.static.values import Function, Value
+
+
+@dataclass(frozen=True)
+class RecursiveCall:
+    site: Node
+    """The call in the function's own body that leads back to it."""
+    call: Node
+    arguments: dict[str, Value]
+
+
+class CallTree:
+    def __init__(self, function: Function, found: list[RecursiveCall]) -> None:
+        self.body = function.definition[1]
+        self.parameters = list(found[0].arguments)[bool(function.receiver) :]
+        distinct = list({(id(one.site), id(one.call)): one for one in found}.values())
+        self.sites = [one.site for one in distinct]
+        self.passed = [self._changed(one.call) for one in distinct]
+        """For each call, the parameters that it changes and the expressions that it passes to them."""
+        self.changes: dict[str, list[Node]] = {}
+        for changed in self.passed:
+            for name, argument in changed.items():
+                self.changes.setdefault(name, []).append(argument)
+        mapped = any(callee(site) == "map" for site in self.sites)
+        self.branches = max(most_on_a_path(self.body, self.sites), 2 * mapped)
+        self.line = self.sites[0].line
+
+    def _changed(self, call: Node) -> dict[str, Node]:
+        given = dict(zip(self.parameters, (a for a in call.children[1:] if a.kind != "keyword"), strict=False))
+        given |= {a.text: a[0] for a in call.children[1:] if a.kind == "keyword" and a.text in self.parameters}
+        rebound = {target for target, _ in assignments(self.body)}
+        return {name: a for name, a in given.items() if a != Node("name", name) or a in rebound}
+
+    def loops_around(self, site: Node) -> list[Node]:
+        return [loop for loop in self.body.find("for", "while") if any(node is site for node in loop.subtree)]
+
+    def is_flag(self, name: str) -> bool:
+        """Whether a parameter takes only a few values."""
+        return name in self.changes and all(
+            (is_literal(passed) and passed.kind in ("number", "string", "unary", "empty"))
+            or passed.kind in ("compare", "logic")
+            or (passed.kind, passed.text) == ("unary", "not")
+            or (passed.kind == "binary" and passed.text in ("^", "%", "&") and passed[1].text in ("1", "2", "3"))
+            or (passed.kind == "binary" and passed.text == "-" and passed[0].text == "1")
+            for passed in self.changes[name]
+        )
+
+    def halves(self) -> bool:
+        """Whether the calls work on a fraction of their caller's range."""
+        halving = [any(self._is_fraction(*pair) for pair in changed.items()) for changed in self.passed]
+        return any(halving) if self.branches <= 1 else all(halving)
+
+    def _is_fraction(self, name: str, passed: Node) -> bool:
+        if passed.kind == "slice" and passed[3].kind == "number":
+            return True
+        if passed.kind == "binary" and passed.text == "%":  # Euclid
+            return all(side.text in self.parameters for side in passed.children)
+        multiplied = any(node.text in ("*", "<<", "&") for node in passed.find("binary"))
+        if multiplied and len(self.changes) > 1:
+            return False  # an accumulator or a mask beside the parameter that ends the recursion
+        near = (deeper for source in sources(passed, self.body) for deeper in sources(source, self.body))
+        return any(scales(Node("name", name), source) for source in near)
+
+    def prunes_by_range(self) -> bool:
+        """Whether a node's range is compared with both ends of a fixed one, as in a segment tree's query."""
+        fixed = set(self.parameters) - self.changes.keys()
+        tests = [test for branch in self.body.find("if") for test in branch[0].find("compare")]
+        plain = [test for test in tests if all(side.kind == "name" for side in test.children)]
+        return len({name for test in plain if len(test.names & fixed) == 1 for name in test.names & fixed}) > 1
+
+    def follows_links(self) -> bool:
+        """`find(parent[x])`."""
+        return any(a.kind == "index" and a[1].text == name for name in self.changes for a in self.changes[name])
+
+    def descends(self) -> bool:
+        """Whether the calls go to different children of a node, so that no node is reached twice."""
+        children: dict[tuple[Node, ...], list[Node]] = {}
+        for site, changed in zip(self.sites, self.passed, strict=True):
+            if callee(site) == "map":
+                continue
+            links = tuple(link for name, a in changed.items() if (link := self._link(name, a, site)))
+            if not links or any(link.kind == link[0].kind == "attribute" for link in links):
+                return False
+            children.setdefault(links, []).append(site)
+        once = all(len(same) == 1 or most_on_a_path(self.body, same) == 1 for same in children.values())
+        return once and not self._seeks_goal()
+
+    def _link(self, name: str, passed: Node, site: Node) -> Node | None:
+        """The field, row or element of parameter `name` that its next value comes from."""
+        if passed.kind == "name":
+            for loop in self.loops_around(site):
+                if loop.kind == "for" and passed.text in loop[0].names:
+                    source = loop[1]
+                    counted = callee(source) == "range" or source.find("slice")
+                    if source.kind == "name" and source.text == name:  # nested lists
+                        return Node("index", "", (source, passed))
+                    return source if name in source.names and not counted else None
+            passed = next((s for s in sources(passed, self.body) if s.kind in ("attribute", "index")), passed)
+        if passed.kind == "attribute":
+            return None if passed[0].text == "self" else passed
+        return passed if passed.kind == "index" and name in passed.names else None
+
+    def _seeks_goal(self) -> bool:
+        """Whether it follows an adjacency list to one given node. That is a graph, whose paths can merge."""
+        loops = [loop for site in self.sites for loop in self.loops_around(site) if loop.kind == "for"]
+        nodes = {loop[1][1] for loop in loops if loop[1].kind == "index"}
+        neighbours = {name for loop in loops for name in loop[0].names}
+        tests = [test for branch in self.body.find("if") for test in branch[0].find("compare")]
+        skips_parent = any(
+            t.text in ("==", "!=") and t.names & neighbours and t.names & self.changes.keys() for t in tests
+        )
+        return not skips_parent and any(t.text == "==" and t[0] in nodes and t[1].names for t in tests)
+
+    def partitions(self) -> bool:
+        """Whether two calls take the two sides of a pivot or a cut, as in quicksort."""
+        if len(self.sites) != 2 or any(map(self.loops_around, self.sites)) or self.passed[0] == self.passed[1]:
+            return False
+        left, right = self.passed
+        local = {target.text for target, _ in assignments(self.body)} - set(self.parameters)
+        pivots = [{name for a in side.values() for name in a.names} & local for side in self.passed]
+        if pivots[0] & pivots[1]:
+            cut = any(a.kind == "slice" and a.names & pivots[0] for a in left.values())
+            bounded = any(Node("name", name) not in (t for _, t in terms(a)) for name, a in left.items())
+            if cut or (bounded and left.keys() != right.keys()):
+                return True
+        origins = [sources(a, self.body)[-1] if a.kind == "name" else a for side in self.passed for a in side.values()]
+        return len(self.changes) == 1 and all(o.kind in ("comprehension", "list", "attribute") for o in origins)

@@ -1,0 +1,78 @@
+"""Recursion that enters each state once, because it caches results or marks what it has visited."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from masc.judge.static.call_tree import CallTree
+from masc.judge.static.growth import EXPONENTIAL, N
+from masc.judge.static.ledger import Step, Work
+from masc.judge.static.marks import Mark, marked_total, marks, ranges_over_subsets
+from masc.judge.static.patterns import POPS, assignments, is_literal, mutations, root, sources
+from masc.judge.static.syntax import Node
+from masc.judge.static.values import Function
+
+if TYPE_CHECKING:
+    from masc.judge.static.machine import Machine
+
+
+def remembered(machine: Machine, function: Function, tree: CallTree) -> Step | None:
+    """The number of calls that do any work, if the function remembers its states."""
+    if any(word in node.text.lower() for node in function.definition[2].subtree for word in ("cache", "memo")):
+        varying = [Node("name", name) for name in tree.changes if not tree.is_flag(name)]
+        passed = [argument for arguments in tree.changes.values() for argument in arguments]
+        states = N if tree.descends() else N.power(len(varying))
+        if ranges_over_subsets(machine, tree.body, (*varying, *passed)):
+            states = EXPONENTIAL
+        total = max(machine.total, function.born * states)
+        return Step(total, Work.MEMOISED, tree.line, f"solves each of O({states}) states once")
+    found = marks(tree.body)
+    fleeting = {mark.container for mark in found if is_undone(mark, tree)}
+    fleeting |= {
+        target
+        for target, value in assignments(tree.body)
+        if target.kind == "name" and target.text not in tree.parameters and value.kind != "attribute"
+    }
+    lasting = [
+        replace(mark, coordinates=keys)
+        for mark in found
+        if mark.container not in fleeting
+        if (keys := tuple(key for key in mark.coordinates if not tree.is_flag(key.text)))
+    ]
+    if not lasting:
+        return None
+    total = marked_total(machine, lasting, tree.body)
+    if tree.follows_links() and tree.branches <= 1:
+        return Step(total, Work.UNION_FIND, tree.line, "compresses each path that it climbs")
+    if any(mark.line < tree.line and is_literal(mark.value) for mark in lasting):
+        return Step(total, Work.TRAVERSAL, tree.line, "visits each marked state once")
+    return Step(total, Work.MEMOISED, tree.line, "solves each state once and stores it")
+
+
+def is_undone(mark: Mark, tree: CallTree) -> bool:
+    """Whether a mark is taken back after the recursive call, so that its state can be entered again."""
+    removals = [(root(held), call) for held, call in mutations(tree.body, POPS)]
+    removals += [(root(node[0]), node) for node in tree.body.find("delete")]
+    if any(held == mark.container and _follows(node, tree) for held, node in removals):
+        return True
+    writes = [(t, value) for t, value in assignments(tree.body) if t.kind == "index" and root(t) == mark.container]
+    if any(value.kind == "index" and (value, target) in writes for target, value in writes):
+        return True  # a swap permutes the container and records nothing
+    earlier = [value for target, value in writes if not _follows(target, tree)]
+    later = [(target, value) for target, value in writes if _follows(target, tree)]
+    return any(_restores(target, value, first, tree.body) for first in earlier for target, value in later)
+
+
+def _follows(node: Node, tree: CallTree) -> bool:
+    """Whether a node comes after the first recursive call."""
+    return next(n for n in tree.body.subtree if n is node or n is tree.sites[0]) is not node
+
+
+def _restores(target: Node, value: Node, first: Node, body: Node) -> bool:
+    if value.kind == first.kind == "binary":  # `count[x] -= 1` and then `count[x] += 1`
+        return value.children == first.children and (value.text != first.text or value.text == "^")
+    if value.kind in ("string", "empty") or value.text == "0":
+        return value != first
+    saved = value.kind == "name" and target in sources(value, body)
+    return saved or (is_literal(first) and value.kind == "index" and root(value) != root(target))
