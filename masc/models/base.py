@@ -34,6 +34,8 @@ class Reply(Record):
     completion_tokens: int = 0
     served_by: str = ""
     """The weights that answered, as exactly as the back end can name them."""
+    p_true: float | None = None
+    """The probability of `true` against `false` at the first boolean of a schema's reply. Embedded models give it."""
 
 
 class ModelError(IncompleteError):

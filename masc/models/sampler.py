@@ -22,13 +22,17 @@ class Sample:
         self.prompt_length = len(prompt)
         self.random = torch.Generator().manual_seed(request.seed)
         self.reply: Reply | None = None
+        self.p_true: float | None = None
 
-    def choose(self, logits: torch.Tensor) -> int:
+    def constrain(self, logits: torch.Tensor) -> torch.Tensor:
         if self.grammar:
             logits = logits.clone()
             allowed = llguidance.numpy.allocate_token_bitmask(1, len(logits))
             llguidance.numpy.fill_next_token_bitmask(self.grammar, allowed)
             llguidance.numpy.apply_token_bitmask_inplace(logits.numpy(), allowed)
+        return logits
+
+    def choose(self, logits: torch.Tensor) -> int:
         if self.request.temperature == 0:
             return int(logits.argmax())
         probabilities = torch.softmax(logits / self.request.temperature, dim=0)
@@ -65,7 +69,11 @@ class Sampler:
         for index, logits in self.decoder.advance([sample.tokens for sample in samples]).items():
             if logits.isnan().any():
                 raise ModelError(f"{self.weights.identity} produced logits that are not numbers")
-            self._append(samples[index], samples[index].choose(logits))
+            sample = samples[index]
+            allowed = sample.constrain(logits)
+            if sample.grammar and sample.p_true is None:
+                sample.p_true = self._p_true(allowed)
+            self._append(sample, sample.choose(allowed))
 
     def run(self, requests: Sequence[Request]) -> list[Reply]:
         """Answer all of `requests` in this thread."""
@@ -95,8 +103,20 @@ class Sampler:
                 finish=("complete" if text.strip() else "empty") if ended else "truncated",
                 prompt_tokens=sample.prompt_length,
                 completion_tokens=count,
+                p_true=sample.p_true,
                 served_by=self.weights.identity,
             )
+
+    def _p_true(self, allowed: torch.Tensor) -> float | None:
+        """None unless the grammar leaves just the choice between `true` and `false`."""
+        tokens = allowed.isfinite().nonzero()[:, 0]
+        if len(tokens) > 64:
+            return None
+        words = [self.weights.tokenizer.decode([token]).strip() for token in tokens.tolist()]
+        true, false = (tokens[[bool(w) and value.startswith(w) for w in words]] for value in ("true", "false"))
+        if not (len(true) and len(false)) or len(true) + len(false) < sum(map(bool, words)):
+            return None
+        return float(torch.sigmoid(allowed[true].logsumexp(0) - allowed[false].logsumexp(0)))
 
     def _text(self, sample: Sample) -> str:
         # Decoded behind the prompt's last token, or SentencePiece would drop the reply's first space.
