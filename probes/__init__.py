@@ -1,0 +1,1 @@
+"""Measurements of a model's hidden states. `activations` is the layer that every study here stands on."""

@@ -1,0 +1,24 @@
+"""Record, add and patch activations of an unmodified transformers model. Start with `HookedModel`."""
+
+from masc.probes.activations.generation import Decoding, IntervenedModel, generate
+from masc.probes.activations.model import CachedPrompt, HookedModel, Site, Tokens
+from masc.probes.activations.pooling import Pooling, mean_states, pooled_batches, pooled_states
+from masc.probes.activations.positions import Position
+from masc.probes.activations.vector import SteeringVector, VectorInfo
+
+__all__ = [
+    "CachedPrompt",
+    "Decoding",
+    "HookedModel",
+    "IntervenedModel",
+    "Pooling",
+    "Position",
+    "Site",
+    "SteeringVector",
+    "Tokens",
+    "VectorInfo",
+    "generate",
+    "mean_states",
+    "pooled_batches",
+    "pooled_states",
+]

@@ -1,0 +1,219 @@
+"""Hooks on an unmodified network. Each is a context manager, and is gone when its block ends."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import torch
+from transformers.cache_utils import DynamicCache
+
+from masc.errors import InputError
+from masc.models.base import Message
+from masc.models.weights import Weights, load_weights
+from masc.probes.activations.architecture import Architecture
+from masc.probes.activations.batches import pad
+from masc.probes.activations.positions import Frame, Phase, Position, check_position
+
+Tokens = Sequence[int]
+Site = Literal["residual", "heads"]
+"""A block's output, or the input of its attention output projection."""
+
+Edit = Callable[[torch.Tensor], torch.Tensor]
+"""From activations (rows, tokens, width) to new ones, never in place."""
+
+
+class HookedModel(Architecture):
+    """Hooks run in the order in which they were entered, so a recording sees the edits entered before it."""
+
+    def __init__(self, weights: Weights) -> None:
+        super().__init__(weights.network)
+        self.weights = weights
+        self._phase: Phase | None = None
+
+    @classmethod
+    def load(cls, name: str, dtype: torch.dtype | None = None) -> Self:
+        """`name` is a hub name or a folder, with or without `hf:`."""
+        return cls(load_weights(name, dtype))
+
+    def encode(self, text: str, chat: bool = False) -> list[int]:
+        """`text` as a user's turn up to where the reply begins, or as plain text behind any start token."""
+        if chat:
+            return self.weights.encode([Message(role="user", content=text)])
+        return list(self.weights.tokenizer.encode(self.weights.as_plain_text(text), verbose=False))
+
+    def check_prompts(self, prompts: Sequence[Tokens]) -> None:
+        for prompt in prompts:
+            if not prompt:
+                raise InputError("a prompt is empty")
+            if len(prompt) > (limit := self.weights.context_length):
+                raise InputError(f"a prompt has {len(prompt):,} tokens, and the model reads at most {limit:,}")
+
+    @contextmanager
+    def hook(self, layer: int, site: Site, visit: Callable[[torch.Tensor, Frame], torch.Tensor]) -> Iterator[None]:
+        """Pass the activations (rows, tokens, width) of every forward pass through `visit`."""
+        frame: Frame
+
+        def observe(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+            nonlocal frame
+            frame = Frame.of_call(args, kwargs)
+            frame = Frame(frame.real, self._phase or frame.phase)
+
+        with ExitStack() as hooks:
+            hooks.enter_context(self.decoder.register_forward_pre_hook(observe, with_kwargs=True))
+            hooks.enter_context(
+                self.block(layer).register_forward_hook(lambda module, args, output: visit(output, frame))
+                if site == "residual"
+                else self.projection(layer).register_forward_pre_hook(lambda module, args: visit(args[0], frame))
+            )
+            yield
+
+    @contextmanager
+    def record(self, layer: int, at: Position = "all", head: int | None = None) -> Iterator[list[list[torch.Tensor]]]:
+        """Yields a list that gains one entry per forward pass: for each row, (selected tokens, width) on the CPU."""
+        check_position(at)
+        site, columns = self._place(layer, head)
+        passes: list[list[torch.Tensor]] = []
+
+        def keep(states: torch.Tensor, frame: Frame) -> torch.Tensor:
+            rows = zip(states.detach()[..., columns], frame.select(at).to(states.device), strict=True)
+            passes.append([row[selected].float().cpu() for row, selected in rows])
+            return states
+
+        with self.hook(layer, site, keep):
+            yield passes
+
+    def add(
+        self, layer: int, vector: torch.Tensor, at: Position, head: int | None = None
+    ) -> AbstractContextManager[None]:
+        """h + vector."""
+        self._check_width(layer, head, vector)
+        return self._edit(layer, head, at, lambda states: states + vector.to(states))
+
+    def patch(
+        self, layer: int, value: torch.Tensor, at: Position, head: int | None = None
+    ) -> AbstractContextManager[None]:
+        """Replace h with `value`."""
+        self._check_width(layer, head, value)
+        return self._edit(layer, head, at, lambda states: value.to(states).expand_as(states))
+
+    def remove(
+        self, layer: int, direction: torch.Tensor, at: Position, head: int | None = None, level: float = 0.0
+    ) -> AbstractContextManager[None]:
+        """h - (h·u - level)u for the unit direction u: whatever h had along u, it now has `level`."""
+        self._check_width(layer, head, direction)
+        if not direction.any():
+            raise InputError("a zero vector has no direction to remove")
+        unit = direction.float() / direction.float().norm()
+
+        def flatten(states: torch.Tensor) -> torch.Tensor:
+            along = unit.to(states.device)
+            return states - ((states @ along) - level)[..., None] * along
+
+        return self._edit(layer, head, at, flatten)
+
+    @contextmanager
+    def patch_heads(
+        self, heads: Sequence[tuple[int, int]], values: Mapping[int, torch.Tensor], at: Position = "prompt_last"
+    ) -> Iterator[None]:
+        """In batch row i, replace only head `heads[i]` = (layer, head) with `values[layer][head]`."""
+        check_position(at)
+
+        def patcher(layer: int) -> Callable[[torch.Tensor, Frame], torch.Tensor]:
+            if values[layer].shape != self.head_shape(layer):
+                raise InputError(f"the values of layer {layer} must have the shape {self.head_shape(layer)}")
+            value = values[layer].flatten()
+            own = torch.zeros(len(heads), 1, len(value), dtype=torch.bool)
+            for row, (its_layer, head) in enumerate(heads):
+                if its_layer == layer:
+                    own[row, :, self.head_columns(layer, head)] = True
+
+            def visit(states: torch.Tensor, frame: Frame) -> torch.Tensor:
+                if len(states) != len(heads):
+                    raise InputError(f"{len(heads)} heads are patched, one a row, but the batch has {len(states)} rows")
+                selected = frame.select(at).to(states.device)[..., None] & own.to(states.device)
+                return torch.where(selected, value.to(states), states)
+
+            return visit
+
+        with ExitStack() as hooks:
+            for layer in {layer for layer, _ in heads}:
+                hooks.enter_context(self.hook(layer, "heads", patcher(layer)))
+            yield
+
+    @torch.inference_mode()
+    def forward(
+        self, tokens: torch.Tensor, mask: torch.Tensor, cache: DynamicCache | None = None, phase: Phase = "prompt"
+    ) -> torch.Tensor:
+        """The logits (rows, vocabulary) at the last column. `mask` covers the cached tokens, then the new ones."""
+        device = self.weights.network.device
+        self._phase = phase
+        try:
+            logits: torch.Tensor = self.weights.network(
+                input_ids=tokens.to(device),
+                attention_mask=mask.to(device),
+                # Without these, left padding shifts GPT-2's learned positions.
+                position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :].to(device),
+                cache=cache,
+                use_cache=cache is not None,
+                logits_to_keep=1,
+            ).logits
+        finally:
+            self._phase = None
+        return logits[:, -1].float().cpu()
+
+    def next_logits(self, prompts: Sequence[Tokens]) -> torch.Tensor:
+        """The logits (prompts, vocabulary) of each prompt's next token, from one batch in the order given."""
+        self.check_prompts(prompts)
+        return self.forward(*pad(prompts, "left"))
+
+    def new_cache(self) -> DynamicCache:
+        return DynamicCache(config=self.weights.network.config)
+
+    def cache_prompt(self, prompt: Tokens) -> "CachedPrompt":
+        """Run all of `prompt` but its last token, under the hooks now in force."""
+        self.check_prompts([prompt])
+        cache = None
+        if len(prompt) > 1:
+            cache = self.new_cache()
+            self.forward(*pad([prompt[:-1]], "left"), cache, "prompt_start")
+        return CachedPrompt(self, prompt, cache)
+
+    def _place(self, layer: int, head: int | None) -> tuple[Site, slice]:
+        return ("residual", slice(0, self.width)) if head is None else ("heads", self.head_columns(layer, head))
+
+    def _check_width(self, layer: int, head: int | None, vector: torch.Tensor) -> None:
+        columns = self._place(layer, head)[1]
+        if vector.shape != (width := columns.stop - columns.start,):
+            raise InputError(f"the vector has the shape {tuple(vector.shape)}, where ({width},) is needed")
+
+    def _edit(self, layer: int, head: int | None, at: Position, edit: Edit) -> AbstractContextManager[None]:
+        check_position(at)
+        site, columns = self._place(layer, head)
+
+        def visit(states: torch.Tensor, frame: Frame) -> torch.Tensor:
+            selected, old = frame.select(at).to(states.device)[..., None], states[..., columns]
+            edited = states.clone()
+            edited[..., columns] = torch.where(selected, edit(old.float()).to(old.dtype), old)
+            return edited
+
+        return self.hook(layer, site, visit)
+
+
+@dataclass(frozen=True)
+class CachedPrompt:
+    """A prompt whose last token can be run again and again, at the cost of that one token."""
+
+    model: HookedModel
+    prompt: Tokens
+    cache: DynamicCache | None
+
+    @torch.inference_mode()
+    def next_logits(self, rows: int = 1) -> torch.Tensor:
+        """The logits (rows, vocabulary) of the next token, from `rows` copies under the hooks now in force."""
+        cache = copy.deepcopy(self.cache)  # A forward pass changes its cache.
+        if cache is not None:
+            cache.reorder_cache(torch.LongTensor([0] * rows))
+        mask = torch.ones(rows, len(self.prompt), dtype=torch.long)
+        return self.model.forward(torch.full((rows, 1), self.prompt[-1]), mask, cache)
