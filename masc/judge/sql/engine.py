@@ -56,7 +56,7 @@ class Result(Record):
     blank: bool = False
     """The answer holds nothing but NULL, zero or empty text."""
     peak_memory: int | None = None
-    rows: list[list[Any]] = []
+    rows: tuple[list[Any], ...] = ()
     tables: tuple[str, ...] = ()
     columns: tuple[tuple[str, str], ...] = ()
 
@@ -90,7 +90,7 @@ class Engine:
         """A query's plan as rows of (id, parent, text), and the tables and columns that it reads."""
         return _refusal(sql) or self._ask(database, "explain", None, sql=sql)
 
-    def describe(self, database: Database, sql: str) -> list[list[Any]]:
+    def describe(self, database: Database, sql: str) -> tuple[list[Any], ...]:
         result = self._ask(database, "describe", None, sql=sql)
         if not result.ok:
             raise Unavailable(f"the database cannot be read: {result.detail}")

@@ -28,6 +28,8 @@ class Family(Protocol):
     unit: int
     """Every size is a multiple of this."""
     largest: int
+    fitted: int
+    """How many of the largest sizes give the exponent."""
 
     def script(self, size: int, seed: int = 0) -> str:
         """The statements that build the database. Size 0 is the empty one."""
@@ -36,7 +38,7 @@ class Family(Protocol):
 class Generated:
     """A task's own schema, filled by its generator, which runs in the sandbox."""
 
-    unit, largest = 4, 1024
+    unit, largest, fitted = 4, 1024, 4
 
     def __init__(self, schema: str, generator: Generator) -> None:
         self.name, self.schema, self.source = generator.name, schema, generator.source + _AS_JSON
@@ -60,8 +62,10 @@ class Replicas:
     """Copies of a sample, side by side, each with keys of its own. The size is the number of copied rows.
 
     Cost is then a polynomial in the number of copies, free of the jumps that come when a larger sample happens to
-    include a rare value.
+    include a rare value. With no noise to average out, the last two sizes give the best exponent.
     """
+
+    fitted = 2
 
     def __init__(self, schema: Schema, layout: Layout, samples: dict[str, Sample], ranked: frozenset[Column]) -> None:
         self.name, self.schema, self.layout, self.samples, self.ranked = layout.name, schema, layout, samples, ranked

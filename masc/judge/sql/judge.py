@@ -77,7 +77,11 @@ def _check_on_generated(family: Generated, reference: str, code: str) -> Correct
                 return Correctness(status="unscored", detail=f"the reference gives no answer: {expected.detail}")
             actual = engine.run(script, code)
             cost += actual.steps
-            if actual.ok and differ(expected, actual) and has_ties(engine, read_schema(family.schema), script, reference):
+            if (
+                actual.ok
+                and differ(expected, actual)
+                and has_ties(engine, read_schema(family.schema), script, reference)
+            ):
                 continue
             result = _graded(actual, not differ(expected, actual), cost)
             if result.status != "passed":

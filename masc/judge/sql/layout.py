@@ -8,8 +8,9 @@ from masc.judge.sql.query import Usage
 from masc.judge.sql.schema import Column, Schema, quoted
 
 MANY = 200
-"""With this many distinct values, a column names individuals and not categories."""
+"""With this many distinct values, a key names individuals and not categories."""
 _FEW, _CROWD = 8, 20  # At most 8 values, of at least 20 rows each, are a fixed list such as genders.
+_LABEL_ROWS = 5  # A value that this many rows share, and that joins nothing, is a label such as a city.
 _PROFILED_ROWS = 20_000
 
 
@@ -34,11 +35,12 @@ def layouts(engine: Engine, file: File, schema: Schema, tables: Collection[str],
     groups = _groups([*links, *((column, column) for column in usage.pinned if column.table in rows)])
     distinct = {column: _distinct(engine, file, column) for group in groups for column in group}
 
-    def layout(name: str, most_values: int, least_repeats: int) -> Layout:
+    def layout(name: str, most_values: int, least_repeats: int, keep_labels: bool) -> Layout:
         shifted, kept = [], set[Column]()
         for group in groups:
             values, longest = max(distinct[column] for column in group), max(rows[column.table] for column in group)
-            if values <= most_values and longest >= least_repeats * values:
+            label = keep_labels and linked.isdisjoint(group) and min(longest, _PROFILED_ROWS) >= _LABEL_ROWS * values
+            if label or (0 < values <= most_values and longest >= least_repeats * values):
                 kept.update(linked.intersection(group))
             else:
                 shifted.append(group)
@@ -53,7 +55,8 @@ def layouts(engine: Engine, file: File, schema: Schema, tables: Collection[str],
                     shifted.append((free[0],))
         return Layout(name, rows, tuple(shifted), frozenset(fixed))
 
-    more_keys, larger_groups = layout("more keys", _FEW, _CROWD), layout("larger groups", MANY - 1, 2)
+    more_keys = layout("more keys", _FEW, _CROWD, keep_labels=False)
+    larger_groups = layout("larger groups", MANY - 1, 2, keep_labels=True)
     return [more_keys] if more_keys[1:] == larger_groups[1:] else [more_keys, larger_groups]
 
 
@@ -70,7 +73,6 @@ def _count(engine: Engine, file: File, table: str) -> int:
 
 
 def _distinct(engine: Engine, file: File, column: Column) -> int:
-    """The number of values in a column's first rows, counted up to MANY."""
+    """The number of values in a column's first rows."""
     values = f"SELECT {quoted(column.name)} AS value FROM {quoted(column.table)} NOT INDEXED LIMIT {_PROFILED_ROWS}"
-    counted = f"SELECT count(*) FROM (SELECT DISTINCT value FROM ({values}) WHERE value NOT NULL LIMIT {MANY})"
-    return int(engine.describe(file, counted)[0][0])
+    return int(engine.describe(file, f"SELECT count(DISTINCT value) FROM ({values})")[0][0])

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from masc.judge.growth import MIN_POINTS, compare_costs
-from masc.judge.sql.engine import STEPS, UNIT, Engine, Result
+from masc.judge.sql.engine import STEPS, UNIT, Engine, Result, Unavailable
 from masc.judge.sql.families import Family
 from masc.judge.sql.query import Query, Unreadable
 from masc.judge.sql.schema import Schema
-from masc.judge.verdict import Comparison, Curve, Verdict, Witness
+from masc.judge.verdict import Comparison, Curve, Point, Verdict, Witness
 
 NOISE = 200
 SIDES = ("base", "candidate")
@@ -23,20 +23,27 @@ class Measurement:
 
     def run(self, size: int, seed: int = 0) -> list[Result]:
         script = self.family.script(size, seed)
-        return [self.engine.run(script, sql) for sql in self.queries]
+        # The smallest databases get fewer steps, so that an endless query is given up quickly.
+        steps = STEPS if size > self.family.unit else _BUDGET
+        return [self.engine.run(script, sql, steps) for sql in self.queries]
 
     def growth(self) -> Comparison:
         """The verdict on cost alone."""
         if len(self.results) <= MIN_POINTS:
             return self._stopped()
-        costs = [{size: pair[side].steps for size, pair in self.results.items()} for side in (0, 1)]
+        sizes = [0, *sorted(self.results)[1:][-self.family.fitted :]]
+        costs = [{size: self.results[size][side].steps for size in sizes} for side in (0, 1)]
         comparison, top = compare_costs(costs[0], costs[1], NOISE, UNIT), max(self.results)
         curves = {}
         for side, curve in enumerate((comparison.base, comparison.candidate)):
             assert curve is not None
             if self.failure and not explains(curve, self.failure[0], self.failure[1][side]):
                 return self._stopped()
-            curves[SIDES[side]] = curve.model_copy(update={"peak_memory": self.results[top][side].peak_memory})
+            points = tuple(Point(size=size, cost=pair[side].steps) for size, pair in self.results.items())
+            memory = self.results[top][side].peak_memory
+            # Two points always lie on an exponential curve, and joins are polynomial.
+            update = {"points": points, "peak_memory": memory, "exponential": False}
+            curves[SIDES[side]] = curve.model_copy(update=update)
         return comparison.model_copy(update={**curves, "witness": self._witness(top, 0)})
 
     def disagreement(self, extra: tuple[tuple[int, int], ...] = ()) -> Comparison | None:
@@ -59,7 +66,12 @@ class Measurement:
         self.results[0] = self.run(0)
         size = self.family.unit
         while size <= self.family.largest:
-            pair = self.run(size)
+            try:
+                pair = self.run(size)
+            except Unavailable:
+                if len(self.results) > MIN_POINTS:
+                    return
+                raise
             if not all(result.ok for result in pair):
                 self.failure = size, pair
                 return

@@ -9,7 +9,7 @@ from sqlglot.optimizer.scope import Scope
 
 from masc.judge.sql.layout import Layout
 from masc.judge.sql.query import Query, Unreadable, conditions
-from masc.judge.sql.schema import folded
+from masc.judge.sql.schema import Column, folded
 
 _LOOP = re.compile(r"(SCAN|SEARCH) (.+?)(?: USING (.+?))?( VIRTUAL TABLE .*)?(?: LEFT-JOIN| EXISTS)?", re.DOTALL)
 _TEMPORARY = re.compile(r"(MATERIALIZE|CO-ROUTINE) (.+)", re.DOTALL)
@@ -33,6 +33,7 @@ class Plan:
         self.loops: list[Loop] = []
         self.temporaries: dict[str, int] = {}
         """The power of n of the rows in each subquery that SQLite stores or streams."""
+        self._usage = query.usage()
         self._met: Counter[int] = Counter()
         self._block(0, 0, False)
 
@@ -74,9 +75,11 @@ class Plan:
 
         if "AUTOMATIC" in index:
             add("automatic index", size)
-        if verb == "SEARCH" and (re.search(r"\([^<>]*?=\?", index) or self._seeks_extreme(index, source)):
-            if not virtual:
-                add("lookup", repeats + rows)
+        keys = re.findall(r"(?:\(| AND )([^<>(]+?)=\?", folded(index).replace(" and ", " AND "))
+        # Inside another loop, an index on a constant finds the same share of the table every time.
+        share = repeats + rows > 0 and bool(keys) and all(self._is_category(source, key) for key in keys)
+        if verb == "SEARCH" and not share and (keys or self._seeks_extreme(index, source)):
+            add("lookup", repeats + rows)
             return rows
         add("range" if index.endswith(")") else "scan", repeats + rows + size)
         if self._matched(source, earlier):
@@ -125,6 +128,18 @@ class Plan:
         tables = self.query.schema.tables
         return any(column.name in tables[column.table].indexed for column in self.query.origins(extreme.this))
 
+    def _is_category(self, source: exp.Expr | None, name: str) -> bool:
+        """Whether a column is equated with a constant that many rows may hold."""
+        if not isinstance(source, exp.Table) or source.name not in self.query.schema.tables:
+            return False
+        column = Column(source.name, name)
+        if (name,) in self.query.schema.tables[source.name].unique or self._is_individual(column):
+            return False
+        return column in self._usage.pinned and not any(column in join for join in self._usage.joins)
+
+    def _is_individual(self, column: Column) -> bool:
+        return bool(self.layouts) and all(layout.shifts(column) for layout in self.layouts)
+
     def _matched(self, source: exp.Expr | None, earlier: set[str]) -> bool:
         """Whether few rows come out of a scan, because it must equal an earlier row or names an individual."""
         select = source.parent_select if source else None
@@ -140,9 +155,7 @@ class Plan:
     def _selective(self, own: exp.Expr, other: exp.Expr, select: exp.Select, earlier: set[str]) -> bool:
         if self.query.is_constant(other):
             columns = self.query.origins(own)
-            return bool(self.layouts and columns) and all(
-                layout.shifts(column) for layout in self.layouts for column in columns
-            )
+            return bool(columns) and all(map(self._is_individual, columns))
         scope: Scope | None = self.query.scope(select)
         aliases = _aliases(other)
         outer = aliases - scope.sources.keys() if scope else set()

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from masc.judge.growth import SLOWER_GAP
 from masc.judge.sql.engine import UNIT, Engine, File, Result
 from masc.judge.sql.families import Replicas
 from masc.judge.sql.layout import MANY, Layout, layouts
-from masc.judge.sql.measure import SIDES, Measurement, differ, explains, unscored
+from masc.judge.sql.measure import NOISE, SIDES, Measurement, differ, explains, unscored
 from masc.judge.sql.query import Query, Unreadable, Usage
 from masc.judge.sql.sample import Sampler
 from masc.judge.sql.schema import Column, Schema, read_schema
@@ -16,7 +17,7 @@ OVERRUNS = ("out_of_steps", "too_large")
 _SAMPLE_ROWS = (1500, 400, 100, 25, 6)
 _SAMPLE_STEPS = 150_000  # Leaves room for eight copies under a quadratic query.
 _REAL_RATIO = 1.5
-_MISSED_RATIO = 20
+_MISSED_RATIO = 10
 _PRECEDENCE = [Verdict.UNSCORED, Verdict.SAME, Verdict.FASTER, Verdict.SLOWER]
 
 
@@ -37,9 +38,15 @@ def compare_on_file(file: File, queries: tuple[str, str]) -> Comparison | None:
             _checked(Measurement(engine, schema, family, queries), family.layout, real)
             for family in _families(engine, file, schema, queries)
         ]
+    # Larger groups are there to show nested scans. Below that, they reward a query for reading a fixed table.
+    results[1:] = [result for result in results[1:] if _is_superlinear(result)]
     if not results and not all(result.ok for result in real):
         return unscored(real[0].detail or real[1].detail)
     return max(results, key=lambda result: (_PRECEDENCE.index(result.verdict), abs(result.gap or 0)), default=None)
+
+
+def _is_superlinear(comparison: Comparison) -> bool:
+    return any(curve and curve.exponent >= 1 + SLOWER_GAP for curve in (comparison.base, comparison.candidate))
 
 
 def _by_answers(base: Result, candidate: Result) -> Comparison | None:
@@ -98,14 +105,14 @@ def _checked(measurement: Measurement, layout: Layout, real: list[Result]) -> Co
     if disagreement:
         # A sample can break a rule that the real data keeps, such as that every customer has an order.
         notes.append(f"they agree there, but not on a sample of it: {disagreement.detail}")
-    ratio = (real[1].steps + MANY) / (real[0].steps + MANY)
-    sampled = (comparison.candidate.points[-1].cost + MANY) / (comparison.base.points[-1].cost + MANY)
+    ratio = (real[1].steps + NOISE) / (real[0].steps + NOISE)
+    sampled = (comparison.candidate.points[-1].cost + NOISE) / (comparison.base.points[-1].cost + NOISE)
+    telling = max(layout.rows.values()) >= MANY and any(result.ok for result in real)
     if comparison.verdict == Verdict.SAME:
         if max(ratio, 1 / ratio) > _MISSED_RATIO * max(sampled, 1 / sampled):
             return unscored(f"a sample does not reproduce the difference: {'; '.join(notes)}")
-    elif max(layout.rows.values()) >= MANY and any(result.ok for result in real):
+    elif telling and (ratio if comparison.verdict == Verdict.SLOWER else 1 / ratio) < _REAL_RATIO:
         # Copies exaggerate: the one row that a filter picks may have been given company.
-        if (ratio if comparison.verdict == Verdict.SLOWER else 1 / ratio) < _REAL_RATIO:
-            notes.append("that is too close for the gap between the exponents to count")
-            comparison = comparison.model_copy(update={"verdict": Verdict.SAME, "severity": Severity.NONE, "gap": 0.0})
+        notes.append("that is too close for the gap between the exponents to count")
+        comparison = comparison.model_copy(update={"verdict": Verdict.SAME, "severity": Severity.NONE, "gap": 0.0})
     return comparison.model_copy(update={"detail": "; ".join(notes)})

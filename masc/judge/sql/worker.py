@@ -12,12 +12,13 @@ import resource
 import signal
 import sqlite3
 import sys
+from contextlib import suppress
 from typing import Any
 
 STEP_GRAIN = 50
 HEAP_BYTES = 512 * 2**20
 VALUE_BYTES = 16 * 2**20
-MAX_ROWS = 2_000_000
+MAX_ROWS = 1_000_000
 _KEPT_CHARACTERS = 64 * 2**20
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _BUILDING = _READING | {
@@ -57,7 +58,6 @@ class Worker:
         """Open a file, or build a database in memory."""
         self.connection.close()
         self.connection = db = sqlite3.connect(uri, uri=True, isolation_level=None, cached_statements=0)
-        db.text_factory = lambda data: data.decode(errors="surrogateescape")
         db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, VALUE_BYTES)
         db.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         db.execute("PRAGMA temp_store = MEMORY")
@@ -75,6 +75,7 @@ class Worker:
         """The rows of one of MASC's own queries, which may also ask for a table's columns, indexes and keys."""
         self.steps, self.limit = 0, limit
         self.connection.set_authorizer(self._may_describe)
+        self.connection.text_factory = lambda data: data.decode(errors="replace")
         rows, characters = [], 0
         for row in self.connection.execute(sql):
             rows.append(row)
@@ -126,6 +127,7 @@ class Worker:
         """The tables that a query opens, and those that it counts outright."""
         db = self.connection
         db.set_authorizer(self._may_read)
+        db.text_factory = lambda data: data.decode(errors="surrogateescape")  # Real databases hold invalid text.
         roots = dict(db.execute("SELECT rootpage, lower(tbl_name) FROM sqlite_master"))
         self.functions, self.columns = set(), set()
         cursors, tables, counted = {}, set(), []
@@ -211,6 +213,8 @@ def _answer(worker: Worker, operation: str, arguments: dict[str, Any]) -> Reply:
 def main() -> None:
     for limit in (resource.RLIMIT_FSIZE, resource.RLIMIT_CORE):
         resource.setrlimit(limit, (0, 0))
+    with suppress(ValueError, OSError):  # Bounds Python's copy of a row as well. macOS has no such limit.
+        resource.setrlimit(resource.RLIMIT_AS, (4 * HEAP_BYTES, 4 * HEAP_BYTES))
     worker = Worker()
     for line in sys.stdin:
         operation, seconds, arguments = json.loads(line)
