@@ -19,7 +19,7 @@ _CLEAR = 100  # Times the noise: a cost whose slope can be trusted.
 _SETTLED_SIZE = 4096
 _LONGEST_SIZE = 65_536  # Only inputs that stay short, such as bare numbers, go further.
 _SHORT_INPUT = 200
-_FEWEST_ITEMS = 64  # Below this, lower-order terms drown the growth of all but steep programs.
+FEWEST_ITEMS = 64  # Below this, lower-order terms drown the growth of all but steep programs.
 _SHALLOWEST_OVERFLOW = 128  # The sandbox's stack holds more levels than this of any kind of recursion.
 _STEEP = 3.5
 _OVERRUNS = (Status.OUT_OF_FUEL, Status.OUT_OF_MEMORY, Status.OUTPUT_LIMIT)
@@ -49,7 +49,7 @@ class Ladder:
     @property
     def measured(self) -> bool:
         """Whether the sizes that ran are enough to show growth."""
-        return len(self.costs) > MIN_POINTS and (self.top >= _FEWEST_ITEMS or self.spent(self.top) > _BUDGET / 20)
+        return len(self.costs) > MIN_POINTS and (self.top >= FEWEST_ITEMS or self.spent(self.top) > _BUDGET / 20)
 
     @property
     def faint(self) -> bool:
@@ -105,7 +105,7 @@ class Ladder:
         overran = self.failure is not None and self.failure[1].status in _OVERRUNS
         for step in SIZES:
             wanted = max(min(self.costs), size / 4) < step < size and (overran or _is_doubling(step))
-            if wanted and (not self.visit(step) or self.spent(self.top) > _BUDGET * 4 and step >= self.top):
+            if wanted and (not self.visit(step) or (self.spent(self.top) > _BUDGET * 4 and step >= self.top)):
                 break
 
     def end_is_explained(self) -> bool:
@@ -117,7 +117,20 @@ class Ladder:
             return size >= _SHALLOWEST_OVERFLOW
         if result.status not in _OVERRUNS:
             return True
-        return len(self.costs) > MIN_POINTS and (self.curve.exponential or self.log_projected(size) > math.log(_BUDGET))
+        return self.leads_to_overrun(size)
+
+    def leads_to_overrun(self, size: int) -> bool:
+        if len(self.costs) <= MIN_POINTS:
+            return False
+        return (self.curve.exponential and size * 2 >= self.top) or self.log_projected(size) > math.log(_BUDGET)
+
+    def leading_exponent(self, lower: float) -> float | None:
+        """The exponent that remains when a term in n**lower is taken out, if the largest sizes tell it."""
+        sizes = sorted(self.costs)[-3:]
+        first, second, third = (self.spent(size) / size**lower for size in sizes)
+        if self.erratic or not first < second < third or sizes[1] ** 2 != sizes[0] * sizes[2]:
+            return None
+        return lower + math.log((third - second) / (second - first)) / math.log(sizes[1] / sizes[0])
 
     def _slopes(self) -> list[float]:
         return [
@@ -132,15 +145,16 @@ class Ladder:
         # Copying inside C is cheap by the byte, so its quadratic term surfaces late, as a slope that keeps rising.
         rising = 1.08 < slope < 1.75 and slope > before + 0.02
         if self.measured and (
-            spent > _BUDGET * (3 if rising else 1) or (size >= _SETTLED_SIZE and clear and not rising)
+            spent > _BUDGET * (3 if rising and slope < 1.5 else 1) or (size >= _SETTLED_SIZE and clear and not rising)
         ):
             return None
         if size >= _LONGEST_SIZE and not short:
             return None
         # The first slope starts from no net cost at all, so it says nothing.
-        if spent > _BUDGET or (slope > _STEEP and clear and len(self.costs) > 2):
+        if (spent > _BUDGET and not self.measured) or (slope > _STEEP and clear and len(self.costs) > 2):
             return next((step for step in SIZES if step > size), None)
-        gentle = size >= 16 and slope < 1.5 and spent < _BUDGET / 100 and (size < 256 or (short and not clear))
+        cheap = slope < 1.5 and spent < _BUDGET / 100 and (size < 1024 or (short and not clear))
+        gentle = size == 1 or (size >= 16 and cheap)
         return next((step for step in SIZES if step > size * (2 if gentle else 1) and _is_doubling(step)), None)
 
 

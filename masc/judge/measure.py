@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from masc.judge.growth import MIN_POINTS, SLOWER_GAP, compare_costs, severity
 from masc.judge.inputs import GeneratedInput, NoInput, generate
-from masc.judge.ladder import SIZES, Ladder, measure_base
+from masc.judge.ladder import FEWEST_ITEMS, SIZES, Ladder, measure_base
 from masc.judge.limits import Limits
 from masc.judge.outputs import same_stdout, same_value
 from masc.judge.verdict import Comparison, Severity, Verdict, Witness
 from masc.sandbox import Execution, Status
 from masc.task import Generator
 
-# Wrong answers hide in small inputs. The families of one task share these between them.
+# Wrong answers hide in small inputs. Inferred families come several to a task, so each needs fewer.
 _SPOT_CHECKS = [(size, seed) for seed in (1, 2, 3) for size in (2, 3, 5, 8)]
-_INFERRED_SPOT_CHECKS = [(5, 1), (6, 2), (11, 3)]
+_INFERRED_SPOT_CHECKS = [(5, 1), (10, 2)]
 _OTHER_SEEDS = (1, 2, 3)
 _LINEAR_AT_SMALL_SIZES = 1.3  # Subtracting the fixed cost steepens the start of a straight line.
 _PRECEDENCE = [Verdict.SAME, Verdict.FASTER, Verdict.SLOWER]
@@ -29,36 +29,54 @@ class Trial(NamedTuple):
     comparison: Comparison
 
 
+class Stall(NamedTuple):
+    """The candidate ran past a limit, which its growth on that family does not explain."""
+
+    reason: str
+    witness: Witness
+
+
 def measure(
     base: str, candidate: str, entry_point: str | None, generators: Sequence[Generator], limits: Limits
 ) -> Comparison:
     """Each program's worst case against the other's. A doubt on any family leaves no verdict."""
-    trials, reasons = [], []
+    bases, trials, stalls, reasons = [], [], [], []
+    ceiling = SIZES[-1]
     for generator in generators:
-        match try_family(base, candidate, entry_point, generator, limits):
+        ladder = measure_base(base, entry_point, generator)
+        if isinstance(ladder, NoInput):
+            reasons.append(ladder.reason)
+            continue
+        bases.append(ladder)
+        match try_family(ladder, candidate, limits, ceiling):
             case Trial() as trial:
                 trials.append(trial)
+                ceiling = min(ceiling, _ceiling_after(trial))
             case NoInput(reason):
                 reasons.append(reason)
-            case Comparison() as objection:
-                return objection
+            case Stall() as stall:
+                stalls.append(stall)
+            case Comparison() as disagreement:
+                return disagreement
+    # A search with an early exit is cheap until its luck runs out. Its growth on another family explains that.
+    for stall in stalls:
+        if not any(trial.candidate.leads_to_overrun(stall.witness.size) for trial in trials):
+            return _unscored(*stall)
     if not trials:
         return _unscored(reasons[0])
-    trials = [trial._replace(comparison=_against_worst_case(trial, trials)) for trial in trials]
+    trials = [trial._replace(comparison=_against_worst_case(trial, trials, bases)) for trial in trials]
     return _with_peak_memory(max(trials, key=_weight))
 
 
 def try_family(
-    base_source: str, candidate_source: str, entry_point: str | None, generator: Generator, limits: Limits
-) -> Trial | NoInput | Comparison:
-    """A trial; or why the family says nothing; or the verdict, if the candidate disagrees or hangs."""
-    base = measure_base(base_source, entry_point, generator)
-    if isinstance(base, NoInput):
-        return base
-    candidate = Ladder(candidate_source, entry_point, generator)
-    candidate.climb(min(base.costs), ceiling=base.top if base.failure else SIZES[-1])
+    base: Ladder, source: str, limits: Limits, ceiling: int = SIZES[-1]
+) -> Trial | NoInput | Stall | Comparison:
+    """A trial; or why the family says nothing; or a stall; or the verdict, if the candidate disagrees."""
+    generator = base.generator
+    candidate = Ladder(source, base.entry_point, generator)
+    candidate.climb(min(base.costs), min(ceiling, base.top) if base.failure else ceiling)
     if candidate.costs:
-        _share_sizes(base, candidate)
+        _share_sizes(base, candidate, ceiling)
     if objection := _objection(base, candidate, limits):
         return objection
     if not candidate.measured or len(base.costs.keys() & candidate.costs.keys()) <= MIN_POINTS:
@@ -74,15 +92,23 @@ def try_family(
     return Trial(base, candidate, comparison.model_copy(update={"witness": witness}))
 
 
-def _share_sizes(base: Ladder, candidate: Ladder) -> None:
+def _ceiling_after(trial: Trial) -> int:
+    """Once a slowdown is plain, other families need only show agreement or something worse. Both show early."""
+    if trial.comparison.severity.rank < Severity.HIGH.rank:
+        return SIZES[-1]
+    top = trial.candidate.top
+    return max(1 << (top // 4).bit_length() >> 1, min(top, FEWEST_ITEMS))
+
+
+def _share_sizes(base: Ladder, candidate: Ladder, ceiling: int) -> None:
     """Run each program at the other's sizes, except where it is already the dearer one and would only cost more."""
     for ladder, other in ((base, candidate), (candidate, base)):
-        for size in sorted(other.costs.keys() - ladder.costs.keys()):
+        for size in sorted(size for size in other.costs if size <= ceiling):
             if size < ladder.top or (ladder.top in other.costs and ladder.spent(ladder.top) < other.spent(ladder.top)):
                 ladder.visit(size)
 
 
-def _objection(base: Ladder, candidate: Ladder, limits: Limits) -> Comparison | None:
+def _objection(base: Ladder, candidate: Ladder, limits: Limits) -> Stall | Comparison | None:
     sizes = {*candidate.costs, *(candidate.failure[:1] if candidate.failure else ())}
     inputs = [(size, 0) for size in sorted(sizes) if size <= base.top]
     spots = _SPOT_CHECKS if base.generator.trusted else _INFERRED_SPOT_CHECKS
@@ -90,13 +116,13 @@ def _objection(base: Ladder, candidate: Ladder, limits: Limits) -> Comparison | 
     if disagreement := _disagreement(base, candidate, inputs, limits):
         return disagreement
     if candidate.failure and candidate.failure[0] <= base.top and not candidate.end_is_explained():
-        return _unscored(_stop(candidate), _witness(base.generator, candidate.failure[0], 0))
+        return Stall(_stop(candidate), _witness(base.generator, candidate.failure[0], 0))
     return None
 
 
 def _disagreement(
     base: Ladder, candidate: Ladder, inputs: Iterable[tuple[int, int]], limits: Limits
-) -> Comparison | None:
+) -> Stall | Comparison | None:
     same = same_value if base.entry_point else same_stdout
     for size, seed in inputs:
         expected = base.run(size, seed)
@@ -112,7 +138,7 @@ def _disagreement(
         elif actual.status == Status.ERROR and not _has_outgrown_a_table(candidate, actual, witness, limits):
             detail = f"the candidate fails at size {size}: {actual.detail}"
         elif actual.status != Status.ERROR and size * 2 <= max(candidate.costs, default=0):
-            return _unscored(f"the candidate stops on an input of size {size}: {actual.detail}", witness)
+            return Stall(f"the candidate stops on an input of size {size}: {actual.detail}", witness)
         else:
             continue
         if base.generator.trusted:
@@ -137,7 +163,21 @@ def _growth(base: Ladder, candidate: Ladder) -> Comparison:
     if cheaper.faint and (cheaper.failure or dearer.failure):
         # A builtin's linear cost may not have surfaced before the ladder ended, so assume that it is there.
         return _narrowed(comparison, dearer.curve.exponent - max(cheaper.curve.exponent, _LINEAR_AT_SMALL_SIZES))
-    return comparison
+    return _sharpened(comparison, cheaper, dearer)
+
+
+def _sharpened(comparison: Comparison, cheaper: Ladder, dearer: Ladder) -> Comparison:
+    """Work that both programs do, such as reading input, flattens a gap. This changes severity, never a verdict."""
+    assert comparison.gap
+    lower = cheaper.curve.exponent
+    leading = dearer.leading_exponent(lower)
+    if leading is None or not 0.1 < leading - dearer.curve.exponent < 0.6 or dearer.curve.exponential:
+        return comparison
+    gap = round(math.copysign(leading - lower, comparison.gap), 3)
+    curve = dearer.curve.model_copy(update={"exponent": round(leading, 3)})
+    return comparison.model_copy(
+        update={"gap": gap, "severity": severity(gap), "candidate" if gap > 0 else "base": curve}
+    )
 
 
 def _window(base: Ladder, candidate: Ladder) -> list[int]:
@@ -159,20 +199,21 @@ def _take_dearest_seeds(base: Ladder, candidate: Ladder) -> int:
     return seed
 
 
-def _against_worst_case(trial: Trial, trials: Sequence[Trial]) -> Comparison:
+def _against_worst_case(trial: Trial, trials: Sequence[Trial], bases: Sequence[Ladder]) -> Comparison:
     """An early exit on one family is no better algorithm: the cheaper program is held to its own dearest family."""
     comparison = trial.comparison
     if comparison.verdict == Verdict.SAME:
         return comparison
     if comparison.verdict == Verdict.SLOWER:
-        dearer, cheaper, rivals = trial.candidate, trial.base, [other.base for other in trials]
+        dearer, curve, cheaper, rivals = trial.candidate, comparison.candidate, trial.base, bases
     else:
-        dearer, cheaper, rivals = trial.base, trial.candidate, [other.candidate for other in trials]
+        dearer, curve, cheaper, rivals = trial.base, comparison.base, trial.candidate, [t.candidate for t in trials]
+    assert curve
     worst = max(rivals, key=lambda rival: rival.log_projected(dearer.top))
     if worst is cheaper:
         return comparison
     overtakes = dearer.log_projected(dearer.top) > worst.log_projected(dearer.top)
-    return _narrowed(comparison, dearer.curve.exponent - worst.curve.exponent if overtakes else 0.0)
+    return _narrowed(comparison, curve.exponent - worst.curve.exponent if overtakes else 0.0)
 
 
 def _narrowed(comparison: Comparison, distance: float) -> Comparison:

@@ -6,7 +6,7 @@ from itertools import islice, pairwise
 from masc.judge.inputs import GeneratedInput, NoInput, first_input, generate, largest_number
 from masc.judge.ladder import measure_base
 from masc.judge.limits import Limits
-from masc.judge.measure import try_family
+from masc.judge.measure import Stall, try_family
 from masc.judge.verdict import Comparison
 from masc.record import Record
 from masc.task import Generator, Task
@@ -66,8 +66,8 @@ def _objection(task: Task, generator: Generator, programs: Sequence[str], limits
     if isinstance(base, NoInput):
         return base.reason
     for other in programs[1:]:
-        match try_family(programs[0], other, task.entry_point, generator, limits):
-            case NoInput(reason) | Comparison(detail=reason):
+        match try_family(base, other, limits):
+            case NoInput(reason) | Stall(reason) | Comparison(detail=reason):
                 return f"the known solutions do not agree: {reason}"
     return ""
 

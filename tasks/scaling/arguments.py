@@ -44,8 +44,9 @@ def written_arguments(text: str, parameters: Sequence[str], required: int) -> li
     """Each way to take a user's example as arguments for these parameters, likeliest first."""
     text = text.strip()
     lines = ",\n".join(line.rstrip().rstrip(",;") for line in text.splitlines() if line.strip())
-    values = next(filter(None, (_call(f"f({form}\n)", parameters) for form in (text, lines))), None)
-    values = values or _call(text, parameters)
+    # One argument to a line comes first, or Python would join two strings into one.
+    forms = (f"f({lines}\n)", f"f({text}\n)", text)
+    values = next(filter(None, (_call(form, parameters) for form in forms)), None)
     if values is None:
         # Text with no quotes is one string; text that opens like a literal is a broken one.
         readings: list[tuple[Any, ...]] = [] if text.startswith(tuple("[({'\"")) or "\n" in text else [(text,)]

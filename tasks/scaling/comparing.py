@@ -1,7 +1,7 @@
 """The judge on its own: compare two Python programs, given a generator, one example, or nothing."""
 
 import marshal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from masc.errors import InputError
 from masc.judge import static
@@ -150,7 +150,7 @@ def _read_example(
 ) -> tuple[_Pair, GeneratedInput]:
     stdin = GeneratedInput(example.rstrip("\n") + "\n")
     if _are_scripts(programs, stdin, function):
-        return _Pair(*(program.source for program in programs)), stdin
+        return _Pair(programs[0].source, programs[1].source), stdin
     pair = _Pair.calling(*programs, function)
     assert pair.functions
     called = pair.functions[0]
@@ -174,9 +174,9 @@ def _are_scripts(programs: tuple[Program, Program], stdin: GeneratedInput, funct
     if result.status == Status.OK and result.output:
         return True
     # Either way the base is at fault, or the input is; blame the way that the input's writer meant.
-    return not candidate.entries or not stdin.text.lstrip().startswith(tuple("[({'\"")) and "," not in stdin.text
+    return not candidate.entries or (not stdin.text.lstrip().startswith(tuple("[({'\"")) and "," not in stdin.text)
 
 
-def _packed(arguments: tuple[object, ...]) -> GeneratedInput:
+def _packed(arguments: tuple[Any, ...]) -> GeneratedInput:
     """As the sandbox packs a generator's result, so that the cost repeats."""
     return GeneratedInput(", ".join(map(repr, arguments)), f"@{marshal.dumps(arguments, 2).hex()}")

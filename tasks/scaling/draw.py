@@ -81,10 +81,14 @@ def planted(rng: Random, text: str, marks: str) -> str:
 
 
 def edges(rng: Random, vertices: range, count: int, spanning: str, relabel: bool) -> list[tuple[int, int]]:
-    """No loop, repeat or directed cycle. `spanning` is "tree", "path", "star", or empty for no spanning tree."""
+    """No loop, repeat or directed cycle. The first edges form a `spanning` "tree", "path" or "star"."""
     size = len(vertices)
-    parents = {"path": lambda child: child - 1, "star": lambda child: 0, "tree": rng.randrange}
-    pairs = {(parents[spanning](child), child) for child in range(1, min(size, count + 1))} if spanning else set()
+    pairs = {
+        (child - 1 if spanning == "path" else int(rng.random() * child) * (spanning == "tree"), child)
+        for child in range(1, min(size, count + 1))
+    }
+    if spanning == "path":  # Short cuts side by side multiply the routes.
+        pairs.update([(child - 2, child) for child in range(2, size)][: count - len(pairs)])
     while len(pairs) < min(count, size * (size - 1) // 2):
         first, second = int(rng.random() * size), int(rng.random() * size)
         if first != second:

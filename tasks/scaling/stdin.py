@@ -47,7 +47,7 @@ class _Cursor(NamedTuple):
 
 
 def read_stdin(examples: Sequence[str], bare_lists: bool) -> list[Shape]:
-    """The likeliest readings. With `bare_lists`, three or more uncounted numbers on a line are first taken as a list."""
+    """The likeliest readings. With `bare_lists`, three or more uncounted numbers on a line are first a list."""
     starts = [_Cursor([line.split() for line in text.splitlines() if line.strip()]) for text in examples]
     starts = [start for start in starts if start.lines]
     if not starts:

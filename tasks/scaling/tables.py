@@ -148,12 +148,12 @@ def _graph(tables: Samples, count: str, context: Context) -> str | None:
     graphs = [[(row[0], row[1]) for row in rows] for rows in tables]
     ends, edges = [flatten(graph) for graph in graphs], flatten(graphs)
     first = min(flatten(ends))
-    if first < 0 or any(u == v for u, v in edges) or any(len(set(graph)) < len(graph) for graph in graphs):
+    if first < 0 or any(u == v for u, v in edges):
         return None
     first = min(first, 1)
     trees = all(traits.is_connected(g, len(g) + 1) and max(flatten(g), default=0) <= len(g) + first for g in graphs)
     if len(edges) > 1 and trees:
-        vertices, connected = f"range({first}, {count} + {first + 1})", True
+        vertices = f"range({first}, {count} + {first + 1})"
     elif bounds := context.bounds(ends):
         totals = context.sizes.observed[bounds[0]]
         connected = all(map(traits.is_connected, graphs, totals))
@@ -161,10 +161,11 @@ def _graph(tables: Samples, count: str, context: Context) -> str | None:
         vertices = f"range({first}, max({last}, {first + 1}) + 1)"
     else:
         return None
-    spanning = {Family.RISING: "path", Family.REPEATED: "star"}.get(context.family, "tree") if connected else ""
+    spanning = {Family.RISING: "path", Family.FALLING: "path", Family.REPEATED: "star"}.get(context.family, "tree")
     if spanning == "star" and all(max(Counter(sample).values(), default=0) <= 3 for sample in ends):
         spanning = "tree"  # The examples may be paths or binary trees.
     upwards, downwards = (all(sign * (v - u) > 0 for u, v in edges) for sign in (1, -1))
     drawn = f"edges(rng, {vertices}, {count}, {spanning!a}, {not (upwards or downwards)})"
+    drawn += "[::-1]" * (context.family == Family.FALLING and not traits.direction(_column(tables, 1)))
     children_first = traits.is_distinct(_column(tables, 0)) and not traits.is_distinct(_column(tables, 1))
     return f"[(v, u) for u, v in {drawn}]" if downwards or (children_first and not upwards) else drawn

@@ -1,0 +1,56 @@
+"""The share of tasks whose inputs scale without a model, and why the others do not.
+
+python benchmarks/scaling.py [SOURCE] [--every N] [--show N]
+"""
+
+import argparse
+import random
+import re
+import time
+from collections import Counter
+from pathlib import Path
+
+from masc.judge.inputs import GeneratedInput, generate
+from masc.judge.references import working_references
+from masc.tasks import load_tasks
+from masc.tasks.scaling import scale
+
+APPS = Path(__file__).parents[2] / "shared" / "data" / "apps" / "test_rows.jsonl"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", nargs="?", default=APPS)
+    parser.add_argument("--every", type=int, default=1, help="take only every N-th task")
+    parser.add_argument("--show", type=int, default=0, help="print a small input for N random tasks, to read")
+    arguments = parser.parse_args()
+
+    tasks = load_tasks(arguments.source)[:: arguments.every]
+    scaled, reasons = [], Counter[str]()
+    start = time.perf_counter()
+    for task in tasks:
+        references, problem = working_references(task)
+        scaling = None if problem else scale(task, references[:1])
+        if scaling and scaling.generators:
+            scaled.append((task, scaling.generators))
+        else:
+            reason = scaling.reason if scaling else str(problem)
+            print(f"{task.id}: {reason}")
+            reasons[re.split(r":| at size", reason)[0]] += 1
+    seconds = time.perf_counter() - start
+
+    rng = random.Random(0)
+    for task, generators in rng.sample(scaled, min(arguments.show, len(scaled))):
+        generator = rng.choice(generators)
+        data = generate(generator.source, 8, 0)
+        assert isinstance(data, GeneratedInput)
+        print(f"sample {task.id} ({generator.name}): {data.text!r}")
+    families = sum(len(generators) for _, generators in scaled)
+    print(f"\n{len(scaled)} of {len(tasks)} tasks scale ({len(scaled) / len(tasks):.1%}), in {families} families")
+    for reason, count in reasons.most_common():
+        print(f"{count:5} {reason}")
+    print(f"{seconds / len(tasks):.2f} s a task")
+
+
+if __name__ == "__main__":
+    main()
