@@ -71,6 +71,7 @@ def score_pairs(title: str, groups: Groups, errors: bool) -> None:
     """An unknown counts against the analyser in both rates."""
     ordered, differing = [], []
     for name, programs in groups.items():
+        wrong = ordered.count(False) + differing.count(True)
         found = [degree(program.code) for program in programs]
         for (first, a), (second, b) in combinations(zip(programs, found, strict=True), 2):
             if first.rank == second.rank:
@@ -78,8 +79,8 @@ def score_pairs(title: str, groups: Groups, errors: bool) -> None:
             else:
                 known = a is not None and b is not None
                 ordered.append(known and a != b and (a < b) == (first.rank < second.rank))
-        if errors and found != [program.rank for program in programs]:
-            print(f"  {name}: labelled {[program.rank for program in programs]}, found {found}")
+        if errors and ordered.count(False) + differing.count(True) > wrong:
+            print(f"  {name}: ranked {[program.rank for program in programs]}, found degrees {found}")
     print(f"{title}, {len(groups)} problems")
     print(f"  unequal pairs in the right order: {rate(sum(ordered), len(ordered))}")
     print(f"  equal pairs with a false difference: {rate(sum(differing), len(differing))}")

@@ -24,6 +24,7 @@ def analyse(source: str, entry_point: str | None = None) -> Analysis:
     `entry_point` names the function or method whose parameters are the input. Without it, a script that
     reads input is followed from its top level, and any other from the public functions that nothing calls.
     """
+    source = source.removeprefix("\ufeff")
     metrics: dict[str, float] = {}
     try:
         program = parse(source)

@@ -36,11 +36,19 @@ def assign(machine: Machine, target: Node, source: Node) -> Value:
     return value
 
 
+def _is_line_of_fields(value: Value) -> bool:
+    """Words or numbers just read, as opposed to the characters of a string."""
+    return value.raw and value.kind is Kind.LIST and value.element().size > ONE
+
+
 def _sorts_a_short_line(machine: Machine, target: Node, source: Node) -> bool:
-    first = machine.reader.reads == 0
-    if not (source.children[1:] and machine.peek(source[1]).raw and (first or target.kind == "tuple")):
+    reader = machine.reader
+    if not (
+        source.children[1:] and _is_line_of_fields(machine.peek(source[1])) and reader.is_short(target, reader.reads)
+    ):
         return False
-    return machine.reader.is_short(target, first)
+    # Only the smallest or largest of a long line may be read, so positions alone prove nothing.
+    return target.kind == "tuple" or reader.opens_case(target)
 
 
 def update(machine: Machine, node: Node) -> None:
@@ -53,6 +61,7 @@ def update(machine: Machine, node: Node) -> None:
 def _advance(machine: Machine, node: Node, in_place: bool) -> Value:
     """The value of `x op y` when it is stored back in `x`, allowing for every earlier repetition."""
     old, added = machine.evaluate(node[0]), machine.evaluate(node[1])
+    in_place = in_place and not old.frozen
     repeats = machine.total / machine.since(node[0])
     if node.text == "+" and max(old.kind, added.kind) is Kind.STRING and Kind.NUMBER not in (old.kind, added.kind):
         # CPython extends a string in place when the result replaces its only reference.
@@ -112,7 +121,7 @@ def add_key(machine: Machine, dictionary: Value, key: Value) -> None:
 
 def _as_named(machine: Machine, target: Node, value: Value) -> Value:
     if value.raw and value.kind is Kind.LIST:
-        if machine.reader.is_short(target, first=machine.reader.reads == 1):
+        if _is_line_of_fields(value) and machine.reader.is_short(target, machine.reader.reads - 1):
             machine.reader.several_counts |= machine.total == ONE
             return replace(value, size=ONE, pooled=False)
         if machine.total == ONE:
@@ -142,5 +151,6 @@ def delete(machine: Machine, target: Node) -> None:
     if target.kind in ("index", "slice"):
         container = machine.evaluate(target[0])
         from_end = target[1].kind == "unary" and is_literal(target[1])
-        if container.kind is Kind.LIST and not from_end:
+        by_position = container.kind is Kind.OPAQUE and (target.kind == "slice" or target[1].kind == "number")
+        if (container.kind is Kind.LIST or by_position) and not from_end:
             machine.ledger.charge(container.size, Work.SHIFT, target.line, "del shifts the rest of a list")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from masc.judge.static.patterns import assignments, callee, is_literal, most_on_a_path, scales, sources, terms
 from masc.judge.static.syntax import Node
-from masc.judge.static.values import Function, Value
+from masc.judge.static.values import Function, Kind, Value
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class CallTree:
         for changed in self.passed:
             for name, argument in changed.items():
                 self.changes.setdefault(name, []).append(argument)
+        self.dropped = {name for one in found for name, value in one.arguments.items() if value.kind is Kind.NOTHING}
+        """Parameters that some call leaves at None, such as a memo that is not handed on."""
         mapped = any(callee(site) == "map" for site in self.sites)
         self.branches = max(most_on_a_path(self.body, self.sites), 2 * mapped)
         self.line = self.sites[0].line

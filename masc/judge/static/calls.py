@@ -143,7 +143,7 @@ def _match(machine: Machine, function: Function, call: Call) -> dict[str, Value]
     for parameter in function.definition[0].children:
         name = parameter.text.lstrip("*")
         if parameter.text.startswith("*"):
-            arguments[name] = machine.make(Kind.LIST)
+            arguments[name] = call.keywords.get(parameter.text) or machine.make(Kind.LIST)
             while given:
                 arguments[name].hold(given.pop())
         elif given:

@@ -91,7 +91,7 @@ def _uncalled(functions: list[tuple[Instance | None, Function]]) -> list[tuple[I
 
     candidates = [(owner, function) for owner, function in functions if takes_input(owner, function)]
     called = {name for _, function in candidates for name in mentions(function)}
-    public = [(owner, f) for owner, f in candidates if not f.definition.text.startswith("_")]
+    public = [(owner, f) for owner, f in candidates if not f.definition.text.startswith("_")] or candidates
     entries = [(owner, f) for owner, f in public if f.definition.text not in called] or public
     solutions = [entry for entry in entries if entry[0] and entry[0].name == "Solution"]
     return solutions or [entry for entry in entries if entry[0] is None] or entries
@@ -123,12 +123,12 @@ def _enter(machine: Machine, owner: Instance | None, functions: list[Function], 
 
 
 def _input(machine: Machine, function: Function) -> calls.Call:
-    """A call in which every parameter without a default is input of size n."""
-    parameters = function.definition[0].children
+    """A call in which the first parameter, and every other without a default, is input of size n."""
+    parameters = [p for p in function.definition[0].children if p.text not in ("self", "cls")]
     keywords = {
         parameter.text: _annotated(machine, re.findall(r"\w+", parameter[1].text.lower()))
         for parameter in parameters
-        if parameter[0].kind == "required" and parameter.text not in ("self", "cls")
+        if parameter[0].kind == "required" or parameter is parameters[0]
     }
     return calls.Call(function.definition, [], keywords)
 

@@ -62,6 +62,8 @@ def _is_repeated(steps: tuple[Step, ...], step: Step) -> bool:
 
 def _mechanisms(steps: tuple[Step, ...]) -> set[Behaviour]:
     found = {behaviour for step in steps for behaviour in _ALWAYS.get(step.work, ())}
+    if any(step.work in (Work.MEMOISED, Work.TABLE) for step in steps):
+        return found  # the work inside a table's cell is its recurrence
     for step in steps:
         if _is_repeated(steps, step):
             found.update(_WHEN_REPEATED.get(step.work, ()))

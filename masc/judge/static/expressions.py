@@ -38,9 +38,9 @@ def evaluate(machine: Machine, node: Node) -> Value:
         case "number":
             return _number(node.text)
         case "string":
-            holes = [machine.evaluate(hole) for hole in node.children]
-            size = max((hole.text_size for hole in holes if hole.kind >= Kind.STRING), default=ONE)
-            return Value(Kind.STRING, size, letter=not holes)
+            if not node.children:
+                return Value(Kind.STRING, letter=True)
+            return operators.interpolate(machine, node, [machine.evaluate(hole) for hole in node.children])
         case "binary":
             return operators.combine(machine, node, machine.evaluate(node[0]), machine.evaluate(node[1]))
         case "unary":
@@ -149,7 +149,7 @@ def _index(machine: Machine, node: Node) -> Value:
 def _display(machine: Machine, node: Node) -> Value:
     kind = _CONTAINERS[node.kind]
     if kind is Kind.LIST and not any(part.kind == "star" for part in node.children):
-        return replace(record(*map(machine.evaluate, node.children)), born=machine.total)
+        return replace(record(*map(machine.evaluate, node.children)), born=machine.total, frozen=node.kind == "tuple")
     if kind is Kind.LIST:
         values = [(part.kind == "star", machine.evaluate(part)) for part in node.children]
         spread = [value for starred, value in values if starred]
@@ -157,11 +157,17 @@ def _display(machine: Machine, node: Node) -> Value:
         result = machine.make(kind, max(map(machine.extent, spread)), item)
         if all(map(machine.is_being_read, spread)):
             return replace(spread[0], item=item)
+        result.copy_of = spread[0]
+        if len(values) > 1:
+            machine.extend_copy(result, node)
         machine.ledger.charge(result.size, Work.COPY, node.line, "copies a sequence")
         return result
     result = machine.make(kind)
     for part in node.children:
         emit(machine, result, part)
+        if part.kind == "star" and len(node.children) > 1:
+            result.copy_of = machine.peek(part)
+            machine.extend_copy(result, node)
     return result
 
 

@@ -1,8 +1,9 @@
 """Facts about a whole program that are read from its syntax once."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
-from masc.judge.static.patterns import POPS, assignments, callee, mutations
+from masc.judge.static.patterns import POPS, PUSHES, assignments, callee, mutations
 from masc.judge.static.syntax import Node
 
 
@@ -13,7 +14,8 @@ class Facts:
         self.switches = _switches(nodes)
         """Names such as DEBUG that are set only once, and what they are set to."""
         self.balanced = {id(push) for node in nodes if node.kind == "block" for push in _balanced_pushes(node)}
-        """Appends whose block also drops an element from the front, as in a rolling window."""
+        self.balanced |= {id(push) for node in nodes if node.kind == "block" for push in _capped_pushes(node)}
+        """Pushes that never lengthen their container past a constant, as in a rolling window."""
         self.joins_by_size = _joins_by_size(nodes)
         """Whether two entries of a table are compared and one added to, as in union by rank or size."""
 
@@ -42,6 +44,23 @@ def _balanced_pushes(block: Node) -> list[Node]:
     pushes = [node for node in simple if callee(node) == "append" and node[0].kind == "attribute"]
     pushed = [push[0][0] for push in pushes] if popped else []
     return [push for push in pushes if popped.count(push[0][0]) >= pushed.count(push[0][0]) > 0]
+
+
+def _capped_pushes(block: Node) -> Iterator[Node]:
+    """`if len(top) < 3: top.append(x)`, or a push followed by `if len(top) > 3: top.pop(0)`."""
+    for branch in (node for node in block.children if node.kind == "if"):
+        test, then, _ = branch.children
+        if test.kind != "compare" or callee(test[0]) != "len" or test[1].kind != "number":
+            continue
+        held = test[0][-1]
+        if test.text in ("<", "<="):
+            yield from (call for container, call in mutations(then, PUSHES) if container == held)
+        elif (
+            test.text in (">", ">=")
+            and test[1].text not in ("0", "1")
+            and any(c == held for c, _ in mutations(then, POPS))
+        ):
+            yield from (call for c, call in mutations(block, PUSHES) if c == held and call in block.children)
 
 
 def _joins_by_size(nodes: list[Node]) -> bool:

@@ -17,6 +17,8 @@ from masc.judge.static.patterns import (
     leaves_loop,
     mutations,
     root,
+    scales,
+    sources,
 )
 from masc.judge.static.syntax import EMPTY, Node
 from masc.judge.static.values import Function, Kind, Value, number
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
     from masc.judge.static.machine import Machine
 
 _COMBINATORS = ("combinations", "combinations_with_replacement", "permutations", "product")
-_WORD_WIDTHS = range(11, 71)
+_WORD_WIDTHS = range(11, 101)
 
 
 def run(machine: Machine, loop: Node) -> Value:
@@ -59,7 +61,12 @@ def _trips(machine: Machine, loop: Node, iterable: Value) -> tuple[Growth, Work]
     if leaves_loop(body) or ((counted or source.text == "*") and machine.repeats_tests(loop)):
         return ONE, Work.LOOP
     enclosing = [frame.loop for frame in machine.ledger.frames if frame.loop.kind == "for"]
-    if iterable.pooled and iterable.kind is not Kind.STRING and any(outer[1] == source for outer in enclosing):
+    # The mean length of a row holds only while each row is visited once.
+    revisited = any(
+        outer[1] == source or (source.kind == "index" and any(row == source for row, _ in mutations(outer, PUSHES)))
+        for outer in enclosing
+    )
+    if iterable.pooled and iterable.kind is not Kind.STRING and revisited:
         return iterable.size, Work.PAIRS
     if worklists.drains_frontier(machine, source) or (machine.total >= N and _lists_neighbours(machine, loop)):
         return ONE, Work.TRAVERSAL
@@ -103,6 +110,10 @@ def _lists_neighbours(machine: Machine, loop: Node) -> bool:
     target, source, body = loop.children
     while callee(source) in ("sorted", "reversed", "list", "items", "values", "keys"):
         source = source[0][0] if source[0].kind == "attribute" else source.children[:2][-1]
+    if source.kind == "name" and machine.stack and machine.peek(source).kind is Kind.OPAQUE:
+        function = machine.stack[-1].function.definition  # recursion into nested lists
+        nested = any(callee(call) == function.text and call.children[1:] == (target,) for call in body.find("call"))
+        return nested and any(parameter.text == source.text for parameter in function[0].children)
     if source.kind not in ("index", "attribute") and callee(source) != "get":
         return False
     row = machine.peek(source)
@@ -137,14 +148,14 @@ def _stops_at_root(target: Node, body: Node) -> bool:
 
 
 def _covers_bits(machine: Machine, loop: Node) -> bool:
-    """A loop over a word's bit or digit positions stands for the logarithm of the largest input."""
+    """A fixed loop over a word's bits or digits, or of bisections, stands for the log of the largest input."""
     target, source, body = loop.children
     ranges = [call for call in source.find("call") if callee(call) == "range"]
-    shifts = [*exponents(body), *(node[1] for node in body.find("binary") if node.text == ">>")]
-    if not (ranges and any(shift.names & target.names for shift in shifts)):
+    bounds = [machine.peek(bound).literal for call in ranges[:1] for bound in call.children[1:]]
+    if None in bounds or not any(bound in _WORD_WIDTHS for bound in bounds):
         return False
-    bounds = [machine.peek(bound).literal for bound in ranges[0].children[1:]]
-    return None not in bounds and any(bound in _WORD_WIDTHS for bound in bounds)
+    bisects = any(t.kind == v.kind == "name" and scales(t, sources(v, body)[-1]) for t, v in assignments(body))
+    return bisects or any(shift.names & target.names for shift in exponents(body))
 
 
 def _purpose(machine: Machine, loop: Node, iterable: Value, trips: Growth) -> Work:
@@ -167,7 +178,7 @@ def _purpose(machine: Machine, loop: Node, iterable: Value, trips: Growth) -> Wo
     if iterable.inner or any(n[0].kind == "index" and n[1].names & target.names for n in body.find("index")):
         return Work.GRID
     if body.kind == "emit" and not body.names & target.names:
-        return Work.COPY
+        return Work.GRID
     restarted = [t for t, v in writes if t in v.subtree and machine.since(t) == machine.total]
     tested = {name for branch in body.find("if") for name in branch[0].names}
     if restarted and len(writes) == 1 and restarted[0].text not in tested:

@@ -45,6 +45,7 @@ def _collect(machine: Machine, name: str, call: Call) -> Value:
     if name == "bytearray" and source.kind is Kind.NUMBER:
         source = machine.make(Kind.LIST, source.size, number())
     result = machine.make(kind, machine.extent(source) if source.sized else ONE)
+    result.frozen = name in ("tuple", "frozenset")
     if source.sized:
         result.copy_of = source
         member = source.member()
@@ -56,7 +57,7 @@ def _collect(machine: Machine, name: str, call: Call) -> Value:
     nested = name == "deepcopy" and source.element().kind is Kind.LIST
     cost = result.size * (machine.extent(source.element()) if nested else ONE)
     work = Work.HASH if kind in (Kind.SET, Kind.DICT) else Work.COPY
-    machine.ledger.charge(cost, work, call.node.line, f"{name} goes through its argument")
+    machine.ledger.charge(cost, machine.pass_over(source, work), call.node.line, f"{name} goes through its argument")
     if name == "Counter":
         result.item = replace(number(N), pooled=True)
     if work is Work.HASH and result.member().letter:
@@ -120,7 +121,9 @@ def _aggregate(machine: Machine, name: str, call: Call) -> Value:
         joined = size * machine.extent(source.member())
         machine.ledger.charge(size * joined, Work.COPY, call.node.line, "sum copies the list at each step")
         return machine.make(Kind.LIST, joined, source.member().member())
-    machine.ledger.charge(size, Work.AGGREGATE, call.node.line, f"{name} goes through its argument")
+    machine.ledger.charge(
+        size, machine.pass_over(source, Work.AGGREGATE), call.node.line, f"{name} goes through its argument"
+    )
     if name in ("min", "max"):
         return replace(source.member(), pooled=False, literal=None)
     return number(ONE if name in ("any", "all") else max(min(size, N), source.member().size))
@@ -207,7 +210,8 @@ def _heap(machine: Machine, name: str, call: Call) -> Value:
     heap = call[0]
     if name == "heappush" and heap.kind is Kind.LIST:
         heap.hold(call[1])
-        machine.grow(heap)
+        if id(call.node) not in machine.facts.balanced:
+            machine.grow(heap)
     cost = heap.size if name == "heapify" else heap.size.log()
     machine.ledger.charge(cost, Work.HEAP, call.node.line, "keeps a heap in order")
     return heap.element()

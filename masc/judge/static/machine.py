@@ -76,6 +76,10 @@ class Machine:
         word = value.kind is Kind.OPAQUE and value.inner and self.reader.has_words
         return ONE if (value.pooled or word) and self.total >= N else value.size
 
+    def pass_over(self, value: Value, work: Work) -> Work:
+        """The name for a pass over a value. One pass over each row of a matrix repeats nothing."""
+        return Work.GRID if value.inner and value.born == ONE and self.total == N else work
+
     def is_being_read(self, value: Value) -> bool:
         """Whether a value is input that is still being parsed, which costs nothing by itself."""
         return value.raw and value.born >= self.total
@@ -192,6 +196,7 @@ class Machine:
             for name in node[1].find("name")
             if any(target == name and name in value.subtree for target, value in assignments(body))
         }
+        cursors |= {call[-1] for call in body.find("call") if callee(call) == "next" and self.peek(call[-1]).raw}
         outputs = reader.outputs_of(loop, cursors)
         if outputs is None:
             return False
@@ -199,7 +204,9 @@ class Machine:
         with self.ledger.muted(), self.inside(Scope(self.scope)):
             self.execute(body)
         reads, reader.reads, reader.several_counts = reader.reads, 1, False
-        return bool(reads > 1 or cursors) and bool(outputs or reader.prints > prints)
+        repeats = bool(reads > 1 or cursors) and bool(outputs or reader.prints > prints)
+        reader.case_start = int(repeats)
+        return repeats
 
     def _block(self, statements: tuple[Node, ...]) -> None:
         outer = self._upcoming

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from masc.judge.static.growth import EXPONENTIAL, ONE, Growth, N
 from masc.judge.static.patterns import assignments, callee, is_literal, mutations, root, sources, terms
-from masc.judge.static.syntax import EMPTY, Node
+from masc.judge.static.syntax import EMPTY, PERHAPS, Node
 
 if TYPE_CHECKING:
     from masc.judge.static.machine import Machine
@@ -26,6 +26,7 @@ class Mark:
 def marks(body: Node) -> list[Mark]:
     """Writes to containers that some condition in `body` also reads."""
     tests = [source for branch in body.find("if", "choice") for source in sources(branch[0], body)]
+    tests += [branch[1] for branch in body.find("if") if branch[0] == PERHAPS]
     tested = {
         root(node[1] if node.kind == "compare" else node[0])
         for test in tests
@@ -53,8 +54,8 @@ def _coordinates(target: Node, body: Node) -> tuple[Node, ...]:
     if target.kind != "index":
         return ()
     key = target[1]
-    if key.kind == "name":
-        key = next((v for v in sources(key, body) if v.kind in ("tuple", "string", "call")), key)
+    if key.kind == "name" and not any(t == key and key in value.subtree for t, value in assignments(body)):
+        key = next((v for v in sources(key, body) if v.kind in ("tuple", "string", "call", "binary")), key)
     if key.kind in ("tuple", "string"):
         keys = key.children
     else:  # a flattened table, as in `i * width + j`, has a coordinate for each term

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def remembered(machine: Machine, function: Function, tree: CallTree) -> Step | None:
     """The number of calls that do any work, if the function remembers its states."""
-    if any(word in node.text.lower() for node in function.definition[2].subtree for word in ("cache", "memo")):
+    if any(map(_caches, function.definition[2].children)):
         varying = [Node("name", name) for name in tree.changes if not tree.is_flag(name)]
         passed = [argument for arguments in tree.changes.values() for argument in arguments]
         states = N if tree.descends() else N.power(len(varying))
@@ -29,6 +29,7 @@ def remembered(machine: Machine, function: Function, tree: CallTree) -> Step | N
         return Step(total, Work.MEMOISED, tree.line, f"solves each of O({states}) states once")
     found = marks(tree.body)
     fleeting = {mark.container for mark in found if is_undone(mark, tree)}
+    fleeting |= {Node("name", name) for name in tree.dropped}
     fleeting |= {
         target
         for target, value in assignments(tree.body)
@@ -48,6 +49,11 @@ def remembered(machine: Machine, function: Function, tree: CallTree) -> Step | N
     if any(mark.line < tree.line and is_literal(mark.value) for mark in lasting):
         return Step(total, Work.TRAVERSAL, tree.line, "visits each marked state once")
     return Step(total, Work.MEMOISED, tree.line, "solves each state once and stores it")
+
+
+def _caches(decorator: Node) -> bool:
+    named = any(word in node.text.lower() for node in decorator.subtree for word in ("cache", "memo"))
+    return named and Node("number", "0") not in decorator.subtree
 
 
 def is_undone(mark: Mark, tree: CallTree) -> bool:

@@ -88,7 +88,10 @@ def _sort(machine: Machine, name: str, owner: Value, call: Call) -> Value:
 def _copy(machine: Machine, name: str, owner: Value, call: Call) -> Value:
     size = max(machine.extent(owner), machine.extent(call[0]))
     machine.ledger.charge(size, Work.COPY, call.node.line, f"{name} goes through a container")
-    return replace(machine.make(owner.kind, size, owner.element()), key=owner.key, copy_of=owner)
+    result = replace(machine.make(owner.kind, size, owner.element()), key=owner.key, copy_of=owner)
+    if name == "union":
+        machine.extend_copy(result, call.node)
+    return result
 
 
 @METHODS.register("clear discard rotate move_to_end empty qsize start close flush startswith endswith")
@@ -124,7 +127,7 @@ def _transform(machine: Machine, name: str, owner: Value, call: Call) -> Value:
 
 @METHODS.register("format")
 def _format(machine: Machine, name: str, owner: Value, call: Call) -> Value:
-    return machine.make(Kind.STRING, max((a.text_size for a in call.arguments if a.kind is Kind.STRING), default=ONE))
+    return operators.interpolate(machine, call.node, call.arguments)
 
 
 @METHODS.register("split rsplit splitlines partition rpartition")
@@ -137,6 +140,8 @@ def _split(machine: Machine, name: str, owner: Value, call: Call) -> Value:
 @METHODS.register("join")
 def _join(machine: Machine, name: str, owner: Value, call: Call) -> Value:
     size = machine.extent(call[0]) if call[0].sized else ONE
+    if (longest := call[0].member().text_size) > LOG:
+        size = max(size, longest)
     machine.ledger.charge(size, Work.LOOP, call.node.line, "joins strings")
     return machine.make(Kind.STRING, size)
 

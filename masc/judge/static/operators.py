@@ -32,7 +32,7 @@ _SEQUENCES = (Kind.STRING, Kind.LIST)
 def combine(machine: Machine, node: Node, left: Value, right: Value) -> Value:
     sign, (lesser, kind) = node.text, sorted((left.kind, right.kind))
     if sign == "%" and left.kind is Kind.STRING:
-        return machine.make(Kind.STRING)
+        return interpolate(machine, node, list(right.parts or [right]))
     if sign == "*" and kind in _SEQUENCES and lesser not in _SEQUENCES:
         return _repeat(machine, node, *((left, right) if left.kind is kind else (right, left)))
     sliced = kind is Kind.OPAQUE and any(side.kind == "slice" for side in node.children)
@@ -46,11 +46,23 @@ def combine(machine: Machine, node: Node, left: Value, right: Value) -> Value:
     result.key = left.key or right.key
     if kind is Kind.LIST and (machine.is_being_read(left) or machine.is_being_read(right)):
         return replace(result, raw=True)
-    if joins:
+    result.frozen = left.frozen
+    if joins or sign == "|":
         result.copy_of = max(left, right, key=lambda side: bool(side.copy_of or side.extended_at))
         machine.extend_copy(result, node)
     if result.size > LOG:
         machine.ledger.charge(result.size, Work.COPY, node.line, f"{sign} builds a new copy")
+    return result
+
+
+def interpolate(machine: Machine, node: Node, values: list[Value]) -> Value:
+    """A formatted string, which copies the strings that go into it."""
+    strings = [value for value in values if value.kind is Kind.STRING]
+    result = machine.make(Kind.STRING, max((value.text_size for value in strings), default=ONE))
+    result.copy_of = max(strings, key=lambda value: bool(value.extended_at), default=None)
+    machine.extend_copy(result, node)
+    if result.size > LOG and machine.total > ONE:
+        machine.ledger.charge(result.size, Work.COPY, node.line, "formatting builds a new copy")
     return result
 
 
@@ -110,7 +122,12 @@ def compare(machine: Machine, node: Node) -> Value:
         if right.kind in (Kind.SET, Kind.DICT) or keyed:
             machine.ledger.techniques.add(Work.HASH)
         elif right.kind in (*_SEQUENCES, Kind.OPAQUE):
-            machine.ledger.charge(search_cost(machine, right), Work.SEARCH, node.line, "`in` searches a sequence")
+            machine.ledger.charge(
+                search_cost(machine, right),
+                machine.pass_over(right, Work.SEARCH),
+                node.line,
+                "`in` searches a sequence",
+            )
     elif left.kind is right.kind and left.kind in (Kind.LIST, Kind.SET, Kind.DICT) and "is" not in node.text:
         size = min(machine.extent(left), machine.extent(right))
         machine.ledger.charge(size, Work.AGGREGATE, node.line, "compares two containers")
@@ -143,7 +160,7 @@ def take_slice(machine: Machine, node: Node) -> Value:
     if trims_input and is_literal(start) and is_literal(stop):
         return whole if size > ONE or whole.inner else machine.make(whole.kind, ONE, whole.item)
     if whole.kind is not Kind.RANGE:
-        machine.ledger.charge(size, Work.COPY, node.line, "a slice copies")
+        machine.ledger.charge(size, machine.pass_over(whole, Work.COPY), node.line, "a slice copies")
     if whole.kind is Kind.STRING and whole.inner:
         return replace(whole, raw=False)
     entire = start.kind == stop.kind == "empty"

@@ -1,6 +1,7 @@
 """Parse Python with tree-sitter, within limits, and lower the result to `syntax.Node`."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,12 +9,14 @@ from dataclasses import replace
 import tree_sitter
 import tree_sitter_python
 
-from masc.judge.static.syntax import EMPTY, Node, Unsure
+from masc.judge.static.patterns import ending
+from masc.judge.static.syntax import EMPTY, PERHAPS, Node, Unsure
 
 MAX_CHARACTERS = 100_000
 MAX_NESTING = 100
 
 _PYTHON = tree_sitter.Language(tree_sitter_python.language())
+_COMMENT_LINE = re.compile("^[ \t]*#(?!.*('{3}|\"{3})).*", re.MULTILINE)
 _KINDS = {
     "list": "list",
     "set": "set",
@@ -49,7 +52,9 @@ def parse(source: str) -> Node:
         raise Unsure("invalid Python: not plain text") from error
     except MemoryError as error:
         raise Unsure("nested too deeply") from error
-    root = tree_sitter.Parser(_PYTHON).parse(source.encode()).root_node
+    # tree-sitter misreads a lone carriage return, and a comment that is outdented after a decorator.
+    plain = _COMMENT_LINE.sub("", re.sub(r"\r\n?", "\n", source))
+    root = tree_sitter.Parser(_PYTHON).parse(plain.encode()).root_node
     if root.has_error:
         raise Unsure("syntax that tree-sitter cannot read")
     level = [root]
@@ -152,7 +157,9 @@ def _lower(node: tree_sitter.Node | None) -> Node:
             loop = make(node.type.removesuffix("_statement"), "", fields(*names))
             return make("block", "", [loop, *fields("alternative")]) if field("alternative") else loop
         case "else_clause" | "except_clause" | "case_clause":
-            return make("if", "", (make("unary", "not", [make("block")]), _lower(parts[-1]), EMPTY))
+            return make("if", "", (PERHAPS, _lower(parts[-1]), EMPTY))
+        case "try_statement" if ending(body := _lower(parts[0])):
+            return make("block", "", (make("if", "", (PERHAPS, body, EMPTY)), *map(_lower, parts[1:])))
         case "function_definition" | "lambda":
             body = _lower(field("body"))
             if node.type == "lambda":

@@ -6,6 +6,7 @@ from masc.judge.static.syntax import Node
 
 PUSHES = frozenset({"append", "appendleft", "add", "extend", "heappush", "put", "insert", "update"})
 POPS = frozenset({"pop", "popleft", "heappop", "remove", "discard", "popitem", "get_nowait"})
+_MINUS_ONE = Node("unary", "-", (Node("number", "1"),))
 _EXITS = frozenset({"exit", "quit", "_exit"})
 
 
@@ -108,8 +109,9 @@ def scales(target: Node, value: Node) -> bool:
     if callee(value) == "divmod" or (value.kind == "binary" and value.children == (target, target)):
         return target in value.children
     return any(
-        node.kind == "binary" and node.text in ("//", "/", ">>", "<<", "*", "&") and target in arithmetic(node)
+        node.text in ("//", "/", ">>", "<<", "*", "&") and target in arithmetic(node)
         for node in arithmetic(value)
+        if node.kind == "binary" and (node.text != "*" or _MINUS_ONE not in node.children)
     )
 
 
@@ -137,6 +139,6 @@ def most_on_a_path(node: Node, sites: list[Node]) -> int:
 
 
 def exponents(node: Node) -> list[Node]:
-    """`i` in `1 << i`, `10 ** i` and `pow(10, i)`."""
-    powers = [part[1] for part in node.find("binary") if part.text in ("**", "<<")]
+    """`i` in `1 << i`, `x >> i`, `10 ** i` and `pow(10, i)`."""
+    powers = [part[1] for part in node.find("binary") if part.text in ("**", "<<", ">>")]
     return powers + [call[2] for call in node.find("call") if callee(call) == "pow" and len(call.children) == 3]

@@ -16,7 +16,10 @@ _PRINTING = ("print", "write", "join", "map", "str")
 class Reader:
     def __init__(self, nodes: list[Node]) -> None:
         self.reads = self.prints = 0
+        self.case_start = 0
+        """How many reads come before a test case's first line."""
         self.read_everything = False
+        self._short: set[int] = set()
         self.several_counts = False
         """Whether a header line gave several numbers, which could be a grid's height and width."""
         self.has_grid = any(map(_shows_grid, nodes))
@@ -48,16 +51,22 @@ class Reader:
         word = Value(Kind.STRING, text.size, born=total * N, inner=True, pooled=not (whole_lines and self.has_grid))
         return Value(Kind.LIST, text.size, word, born=total, raw=text.raw, pooled=text.pooled)
 
-    def is_short(self, target: Node, first: bool) -> bool:
+    def is_short(self, target: Node, reads_before: int) -> bool:
         """Whether the line that is stored in `target` has a fixed number of fields."""
         if target.kind != "name":
             return target.kind == "tuple" and not target.find("star")
         uses = self._uses.get(target.text, Counter())
         if uses["measure"] or self.read_everything:
             return False
-        if first:  # a list of any length would come after its count, so a first line needs less proof
-            return uses["field"] > 2 * uses["walk"] or (uses["index"] > 0 and not uses["walk"])
-        return uses["field"] > 0 and not (uses["walk"] or uses["index"] or uses["whole"])
+        # A list of any length would come after its count, so a first line needs less proof.
+        indexed = uses["field"] > 2 * uses["walk"] or (uses["index"] > 0 and not uses["walk"])
+        if reads_before == self.case_start and indexed:
+            self._short.add(id(target))
+        only_fields = uses["field"] > 0 and not (uses["walk"] or uses["index"] or uses["whole"])
+        return only_fields or id(target) in self._short
+
+    def opens_case(self, target: Node) -> bool:
+        return id(target) in self._short
 
     def outputs_of(self, loop: Node, cursors: set[Node]) -> set[Node] | None:
         """The lists in which a loop collects answers, or None if its iterations share anything else."""

@@ -60,3 +60,5 @@ class Node:
 
 
 EMPTY = Node("empty")
+PERHAPS = Node("unary", "not", (EMPTY,))
+"""The test of a branch that depends on an exception or a pattern."""

@@ -46,6 +46,8 @@ class Value:
     literal: float | None = None
     letter: bool = False
     """One character, from an alphabet of fixed size."""
+    frozen: bool = False
+    """A tuple, which `+=` copies."""
     raw: bool = False
     """Input that has only been read and parsed."""
     inner: bool = False

@@ -54,7 +54,7 @@ class _Loop:
             return self._runs(ONE, Work.POINTERS)
         if frame := self._bound(self.test):
             return frame
-        exits = [branch[0] for branch in self.body.find("if") if any(map(leaves_loop, branch.children[1:]))]
+        exits = [branch[0] for branch in self.body.find("if") if any(map(self._stops, branch.children[1:]))]
         if bounds := [frame for test in exits if (frame := self._bound(test))]:
             return min(bounds, key=lambda frame: frame.step.total)
         watched = {name for test in (self.test, *exits) for part in sources(test, self.loop) for name in part.names}
@@ -65,6 +65,11 @@ class _Loop:
             raise Unsure(f"nothing ends the loop on line {self.loop.line}")
         step = Step(machine.total * N, self._plain, self.loop.line, "has no evident bound; taken as O(n) times")
         return Frame(step, self.loop)
+
+    def _stops(self, branch: Node) -> bool:
+        """Whether a branch leaves the loop, or sets a flag that its test reads."""
+        flags = (t for node in branch.children if node.kind == "assign" for t, v in assignments(node) if is_literal(v))
+        return bool(leaves_loop(branch)) or any(flag in self.test.subtree for flag in flags)
 
     @property
     def _plain(self) -> Work:
@@ -189,7 +194,11 @@ class _Loop:
         starts = max(map(machine.since, stepped))
         strides = [term for t in stepped for value in self.moves[t] for _, term in terms(value) if term != t]
         if any(target in power.subtree for power in exponents(test) for target in stepped):
-            return self._runs(limit.log(), Work.HALVING, starts)
+            return self._runs(max(limit.log(), LOG), Work.HALVING, starts)
+        if limit == ONE and any(target in power.subtree for power in exponents(self.loop) for target in stepped):
+            return self._runs(LOG, Work.HALVING, starts)  # a word's bits stand for the log of the input
+        if limit >= N and self._goes_back(stepped):
+            return self._runs(limit * N, Work.PAIRS, starts)
         accelerates = any(
             all((1, part) in terms(value) for value in self.moves[part]) and _always_moves(self.body, [part])
             for stride in strides
@@ -203,6 +212,33 @@ class _Loop:
             return self._runs(limit / min(machine.total, N) * LOG, Work.SIEVE, starts)
         pointers = starts < machine.total or len(stepped) > 1
         return self._runs(limit, Work.POINTERS if pointers else self._plain, starts)
+
+    def _goes_back(self, stepped: list[Node]) -> bool:
+        """Whether one loop does the work of two, by sending a counter back to start again."""
+        for pointer in stepped:
+            signs = {
+                (sign, is_literal(term)) for v in self.moves[pointer] for sign, term in terms(v) if term != pointer
+            }
+            rewinds = any((-1, term) in terms(v) for v in self.moves[pointer] for term in self._restarted())
+            restarts = (
+                stepped == [pointer] and pointer in self._restarted() and any(map(is_literal, self.moves[pointer]))
+            )
+            if restarts or (rewinds and (1, True) in signs):
+                return True
+        # An inner counter advances on the paths where the outer one waits.
+        inner = [counter for counter in self._restarted() if counter not in stepped]
+        return not _always_moves(self.body, stepped) and any(_always_moves(self.body, [*stepped, c]) for c in inner)
+
+    def _restarted(self) -> list[Node]:
+        """Counters that this loop, and not one inside it, both steps and sets afresh."""
+        nested = {target for loop in self.body.find("for", "while") for target, _ in assignments(loop)}
+        return [
+            target
+            for target, values in self.moves.items()
+            if target.kind == "name" and target not in nested and self._is_stepped(target)
+            if any(target not in value.subtree for value in values)
+            if any(target in node[1].subtree for node in self.loop.find("index"))
+        ]
 
     def _chasing(self, pointer: Node) -> Frame:
         """`node = node.next`, `x = parent[x]`, or a sequence that is cut down."""
