@@ -1,6 +1,6 @@
 """Score the static analyser: classes on CodeComplex, and the order of two solutions to one problem.
 
-python benchmarks/static_analysis.py [--split dev|held-out] [--data FOLDER] [--errors]
+python -m benchmarks.static_analysis [--split dev|held-out] [--data FOLDER] [--errors]
 """
 
 import argparse
