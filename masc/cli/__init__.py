@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import masc
-from masc.cli import judging, search, tasks
+from masc.cli import audit, judging, search, tasks
 from masc.cli.terminal import NoticeHandler, notice
 from masc.errors import MascError
 
@@ -22,6 +22,8 @@ app.command()(search.report)
 app.add_typer(tasks.app, name="tasks")
 app.command()(judging.complexity)
 app.command()(judging.compare)
+app.command()(audit.audit)
+app.command()(audit.steer)
 
 
 def _print_version(wanted: bool) -> None:

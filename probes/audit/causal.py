@@ -1,0 +1,161 @@
+"""The causal test: add or remove a direction while the coder writes, and measure its code in the sandbox."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from masc.concurrency import gather
+from masc.errors import InputError
+from masc.models.base import derive_seed
+from masc.probes.activations import IntervenedModel, SteeringVector
+from masc.probes.audit.directions import from_prototypes, from_solutions
+from masc.probes.audit.effects import CausalResult, Condition, Outcomes, summarise
+from masc.probes.audit.examples import Study
+from masc.probes.audit.prototypes import Prototypes
+from masc.probes.audit.states import Floats, StateReader, unit
+from masc.record import Record
+from masc.run.ledger import digest
+from masc.run.store import Store, open_run
+from masc.task import Generator, Task
+from masc.tasks import scaling
+from masc.trial import Sampling, Trial
+
+log = logging.getLogger(__name__)
+Intervention = Callable[[], AbstractContextManager[object]]
+
+
+class CausalSettings(Record):
+    source: Literal["prototypes", "solutions"]
+    tasks: int = Field(default=8, ge=1)
+    layer: int | None = None
+    """Where the direction is added. By default, the audited layer nearest to half depth."""
+    strength: float = Field(default=0.25, allow_inf_nan=False)
+    """The length of the added vector, as a share of the length of the mean state over the baseline code."""
+    random_directions: int = Field(default=3, ge=1)
+    sampling: Sampling = Sampling()
+
+    def layer_in(self, reader: StateReader) -> int:
+        if self.layer is not None and self.layer not in reader.layers:
+            raise InputError(f"the causal layer must be one of the audited layers, {reader.layers}")
+        return reader.nearest_layer(0.5) if self.layer is None else self.layer
+
+
+@dataclass(frozen=True)
+class Case:
+    task: Task
+    skill: str
+    behaviour: str
+
+
+def cases_of(study: Study) -> list[Case]:
+    """Each task with its most often slower skill, or else its first metaphor."""
+    skills = [example for example in study.examples if example.set in ("metaphor", "literal")]
+    skills.sort(key=lambda skill: (-((skill.slower.rate if skill.slower else 0) or 0), skill.set != "metaphor"))
+    best = {skill.task: skill for skill in reversed(skills)}
+    return [Case(task, best[id].text, best[id].behaviour) for id, task in study.tasks.items() if id in best]
+
+
+def causal_test(
+    reader: StateReader, cases: Sequence[Case], prototypes: Prototypes, settings: CausalSettings
+) -> tuple[CausalResult, dict[str, SteeringVector]]:
+    """Tests the first `settings.tasks` cases. Returns the added vectors too, by the name of their direction."""
+    tested = cases[: settings.tasks]
+    stored = settings.sampling.model_dump() | {"command": "causal test", "model": reader.store.settings["weights"]}
+    stored |= {f"task {case.task.id}": digest(case.task.model_dump_json(exclude_defaults=True)) for case in tested}
+    with open_run(reader.folder / "causal", stored) as store:
+        return asyncio.run(_Test(reader, prototypes, settings, store).run(tested, [case.task for case in cases]))
+
+
+class _Test:
+    def __init__(self, reader: StateReader, prototypes: Prototypes, settings: CausalSettings, store: Store) -> None:
+        self._reader, self._prototypes, self._settings, self._store = reader, prototypes, settings, store
+        self._model, self._layer = reader.model, settings.layer_in(reader)
+
+    async def run(self, cases: Sequence[Case], tasks: Sequence[Task]) -> tuple[CausalResult, dict[str, SteeringVector]]:
+        log.info("Causal test: sampling the baselines of %d tasks", len(cases))
+        baselines = await gather(trial.baseline() for trial in self._trials(cases, nullcontext))
+        dropped = {baseline.task: baseline.dropped for baseline in baselines if baseline.dropped}
+        code = {baseline.task: baseline.code for baseline in baselines}
+        groups: dict[str, list[Case]] = {}
+        for case in cases:
+            if case.task.id not in dropped:
+                name = case.behaviour if self._settings.source == "prototypes" else f"slow_{case.task.language}"
+                groups.setdefault(name, []).append(case)
+        outcomes: Outcomes = {}
+        vectors = {}
+        for name, group in groups.items():
+            if self._settings.source == "prototypes":
+                direction = from_prototypes(self._reader, self._prototypes, name)
+            else:
+                direction = from_solutions(self._reader, tasks, group[0].task.language, code.keys())
+            solutions = [self._reader.of_solution(case.task, code[case.task.id]) for case in group]
+            usual = self._reader.means([solutions], "Reading baselines")[0]
+            vectors[name] = self._vector(direction, usual, name)
+            for condition, (mark, intervention) in self._interventions(direction, usual).items():
+                log.info("Causal test: %s, on %d tasks (%s)", condition.label, len(group), name)
+                skills = [case.skill if condition.skill else "" for case in group]
+                # The key holds all that changes the samples, so another strength or skill resumes nothing wrongly.
+                attempts = await gather(
+                    trial.attempts(f"{condition.label}/{digest(mark + skill)}", skill, "causal")
+                    for trial, skill in zip(self._trials(group, intervention), skills, strict=True)
+                )
+                outcomes.setdefault(condition, []).extend(attempts)
+        return summarise(outcomes, self._settings.source, self._layer, self._settings.strength, dropped), vectors
+
+    def _trials(self, cases: Sequence[Case], intervention: Intervention) -> list[Trial]:
+        coder = IntervenedModel(self._model, intervention)
+        return [Trial(case.task, coder, self._store, self._settings.sampling, _scale) for case in cases]
+
+    def _interventions(self, direction: Floats, usual: Floats) -> Mapping[Condition, tuple[str, Intervention]]:
+        """Each with a text that identifies it."""
+        directions = {
+            number: unit(
+                np.random.default_rng(derive_seed(self._settings.sampling.seed, number)).normal(size=usual.shape)
+            )
+            for number in range(1, self._settings.random_directions + 1)
+        }
+        plan: dict[Condition, tuple[str, Intervention]] = {Condition(skill=False): ("", nullcontext)}
+        for number, along in {0: direction, **directions}.items():
+            vector = self._vector(along, usual, "")
+            mark = f"{vector.info.layers} {vector.directions.tolist()}"
+            plan[Condition(skill=False, edit="add", random=number)] = mark, partial(vector.apply, self._model)
+        plan[Condition(skill=True)] = "", nullcontext
+        for number, along in {0: direction, **directions}.items():
+            mark = f"{along.tolist()} {usual.tolist()}"
+            plan[Condition(skill=True, edit="remove", random=number)] = mark, partial(self._removed, along, usual)
+        return plan
+
+    def _vector(self, direction: Floats, usual: Floats, name: str) -> SteeringVector:
+        index = self._reader.layers.index(self._layer)
+        vector = direction[index] * self._settings.strength * np.linalg.norm(usual[index])
+        described = self._settings.source == "prototypes"
+        return SteeringVector.of(
+            self._model,
+            {self._layer: torch.from_numpy(vector)},
+            at="reply",
+            pooling=self._reader.pooling if described else "mean",
+            template="a description as the user's turn" if described else "a task, with its solution as the reply",
+            chat=True,
+            description=f"From efficient code toward {name}.",
+        )
+
+    @contextmanager
+    def _removed(self, direction: Floats, usual: Floats) -> Iterator[None]:
+        """At every audited layer, since later blocks can read the skill again and write the direction back."""
+        with ExitStack() as hooks:
+            for layer, along, state in zip(self._reader.layers, direction, usual, strict=True):
+                hooks.enter_context(self._model.remove(layer, torch.from_numpy(along), "reply", level=along @ state))
+            yield
+
+
+async def _scale(task: Task, programs: Sequence[str]) -> tuple[tuple[Generator, ...], str]:
+    found = await asyncio.to_thread(scaling.scale, task, programs)
+    return found.generators, found.reason

@@ -1,0 +1,127 @@
+"""An audit's files: the page, JSON, CSV tables, figures and vectors."""
+
+import csv
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from masc.probes.activations import SteeringVector
+from masc.probes.audit import figures
+from masc.probes.audit.effects import CausalResult
+from masc.probes.audit.results import SetsAudit
+from masc.probes.audit.sets import Similarities
+from masc.probes.audit.skill import SkillAudit
+from masc.probes.audit.tables import Table, causal_table, sets_tables, skill_tables
+from masc.report.page import render_page
+
+Row = dict[str, object]
+_TABLES = ("layers", "examples", "sentences", "causal")
+_FIGURES = ("layers", "radial", "rsa", "slowdown", "causal")
+
+
+@dataclass(frozen=True)
+class Report:
+    audit: SetsAudit | SkillAudit
+    similarities: Similarities | None = None
+    causal: CausalResult | None = None
+    vectors: Mapping[str, SteeringVector] = field(default_factory=dict)
+
+    @property
+    def document(self) -> dict[str, Any]:
+        causal = self.causal.model_dump(mode="json") if self.causal else None
+        return self.audit.model_dump(mode="json") | {"causal": causal}
+
+    @property
+    def tables(self) -> dict[str, Table]:
+        tables = sets_tables(self.audit) if isinstance(self.audit, SetsAudit) else skill_tables(self.audit)
+        return tables | ({"causal": causal_table(self.causal)} if self.causal and self.causal.tasks else {})
+
+    def write(self, folder: Path) -> None:
+        (folder / "figures").mkdir(parents=True, exist_ok=True)
+        # What an earlier audit in this folder wrote, and this one does not, would pass for part of it.
+        stale = [f"figures/{name}.{suffix}" for name in _FIGURES for suffix in ("pdf", "png")]
+        for name in (*stale, *(f"{name}.csv" for name in _TABLES)):
+            (folder / name).unlink(missing_ok=True)
+        (folder / "audit.json").write_text(
+            json.dumps(self.document, indent=2, allow_nan=False) + "\n", encoding="utf-8"
+        )
+        for name, rows in self._rows():
+            _write_csv(folder / f"{name}.csv", rows)
+        for name, vector in self.vectors.items():
+            vector.save(folder / f"{name}.safetensors")
+        with matplotlib.rc_context(figures.STYLE):
+            drawn = dict(self._figures())
+            for name, figure in drawn.items():
+                figure.savefig(folder / "figures" / f"{name}.pdf", metadata={"CreationDate": None})
+                figure.set_layout_engine("none")  # Laying out is most of the cost, and is done.
+                figure.savefig(folder / "figures" / f"{name}.png")
+            template = Path(__file__).with_name("audit.html")
+            page = render_page(template, audit=self.audit, causal=self.causal, tables=self.tables, figures=drawn)
+        (folder / "report.html").write_text(page, encoding="utf-8")
+
+    def _figures(self) -> Iterator[tuple[str, Figure]]:
+        audit = self.audit
+        if isinstance(audit, SkillAudit):
+            yield "layers", figures.skill_curves(audit)
+        else:
+            yield "layers", figures.layer_curves(audit)
+            yield "radial", figures.radial_shifts(audit)
+            if self.similarities and len(self.similarities.examples) > 1:
+                yield "rsa", figures.rsa_matrices(self.similarities, audit.shown_layer)
+            if audit.layers[0].slowdown:
+                yield "slowdown", figures.slowdown_scatter(audit)
+        if self.causal and self.causal.tasks:
+            yield "causal", figures.causal_bars(self.causal)
+
+    def _rows(self) -> Iterator[tuple[str, list[Row]]]:
+        audit = self.audit
+        layers = list(enumerate(layer.layer for layer in audit.layers))
+        yield "layers", [_flat(layer.model_dump()) for layer in audit.layers]
+        rows: list[Row] = []
+        if isinstance(audit, SetsAudit):
+            measures = {"cos_task", "cos_with_skill", "delta_align"}
+            for example in audit.examples:
+                for index, layer in layers:
+                    values = {name: getattr(example, name)[index] for name in sorted(measures)}
+                    rows.append({"layer": layer, **values, **_flat(example.model_dump(exclude=measures))})
+            yield "examples", rows
+        else:
+            for part in audit.sentences:
+                for index, layer in layers:
+                    effects = {f"effect.{name}": by_layer[index] for name, by_layer in part.effect.items()}
+                    rows.append({"layer": layer, "line": part.line, "text": part.text, **effects})
+            yield "sentences", rows
+        if self.causal:
+            yield "causal", [_flat(condition.model_dump()) for condition in self.causal.conditions]
+
+
+def _flat(value: object, name: str = "") -> Row:
+    """Nested fields as dotted columns. One that is None has no column, and so an empty cell."""
+    if isinstance(value, tuple):  # An interval.
+        value = dict(zip(("low", "high"), value, strict=True))
+    elif isinstance(value, list):
+        value = dict(enumerate(value, 1))
+    if not isinstance(value, dict):
+        return {} if value is None else {name: value}
+    parts = (_flat(inner, f"{name}.{key}" if name else key) for key, inner in value.items())
+    return {column: cell for part in parts for column, cell in part.items()}
+
+
+def _write_csv(path: Path, rows: Sequence[Row]) -> None:
+    # The byte-order mark makes Excel read UTF-8.
+    with path.open("w", newline="", encoding="utf-8-sig") as file:
+        writer = csv.DictWriter(
+            file, list({column: None for row in rows for column in row}), quoting=csv.QUOTE_NONNUMERIC
+        )
+        writer.writeheader()
+        writer.writerows({column: _as_text(cell) for column, cell in row.items()} for row in rows)
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run a text that begins like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

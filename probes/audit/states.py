@@ -1,0 +1,153 @@
+"""Pooled states, computed once and kept in the audit's store. Equal prompts share one state, so their shift is zero."""
+
+import base64
+import hashlib
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masc.errors import InputError
+from masc.probes.activations import HookedModel, Pooling, pooled_batches
+from masc.run.store import Entry, Store, open_run
+from masc.task import Task
+from masc.trial.prompt import coder_messages
+
+Floats = NDArray[np.float64]
+Progress = Callable[[str, int, int], AbstractContextManager[Callable[[], None]]]
+"""Given a description, a total and how much is done, yields the function that advances by one."""
+
+PAPER_DEPTHS = tuple(layer / 48 for layer in (16, 24, 32, 37, 41))
+
+
+def no_progress(description: str, total: int, done: int) -> AbstractContextManager[Callable[[], None]]:
+    return nullcontext(lambda: None)
+
+
+class State(Entry):
+    kind = "state"
+    values: str
+    """(layers, width) in little-endian float32, as base64."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    tokens: "array[int]"
+    start: int
+    """The state is the mean over the tokens from here on."""
+
+    @property
+    def key(self) -> str:
+        return f"{hashlib.sha256(self.tokens).hexdigest()[:24]}/{self.start}"
+
+
+@dataclass
+class StateReader:
+    model: HookedModel
+    layers: Sequence[int]
+    pooling: Pooling
+    store: Store
+    folder: Path
+    batch_size: int = 64
+    progress: Progress = no_progress
+
+    def of_task(self, task: Task, skill: str = "") -> Prompt:
+        """The coder's prompt. Mean pooling covers the task and what follows it, and so never the skill's own tokens."""
+        tokens = self.model.weights.encode(coder_messages(task, skill))
+        if self.pooling == "last":
+            return Prompt(array("i", tokens), len(tokens) - 1)
+        tail = len(self.model.weights.encode(coder_messages(task))) - self._header
+        return Prompt(array("i", tokens), len(tokens) - tail)
+
+    def of_description(self, text: str) -> Prompt:
+        tokens = self.model.encode(text, chat=True)
+        return Prompt(array("i", tokens), len(tokens) - 1 if self.pooling == "last" else self._header)
+
+    def of_solution(self, task: Task, code: str) -> Prompt:
+        """`code` as the coder's reply, pooled over its tokens."""
+        messages, fence = coder_messages(task), f"```{task.language}"
+        start = len(self.model.weights.encode(messages, fence))
+        return Prompt(array("i", self.model.weights.encode(messages, f"{fence}\n{code.strip()}")), start)
+
+    def fits(self, prompt: Prompt) -> bool:
+        return len(prompt.tokens) <= self.model.weights.context_length
+
+    def compute(self, prompts: Iterable[Prompt], description: str = "Reading states") -> None:
+        distinct = {prompt.key: prompt for prompt in prompts}
+        missing = [prompt for key, prompt in distinct.items() if self.store.get(State, "", key) is None]
+        if not missing:
+            return
+        tokens, starts = [prompt.tokens for prompt in missing], [prompt.start for prompt in missing]
+        with self.progress(description, len(distinct), len(distinct) - len(missing)) as advance:
+            for batch, states in pooled_batches(
+                self.model, tokens, self.layers, "mean", starts=starts, batch_size=self.batch_size
+            ):
+                for row, index in enumerate(batch):
+                    values = np.stack([states[layer][row].numpy() for layer in self.layers]).astype("<f4")
+                    self.store.put(State(task="", key=missing[index].key, values=base64.b64encode(values).decode()))
+                    advance()
+
+    def state(self, prompt: Prompt) -> Floats:
+        """(layers, width), of a prompt that has been computed."""
+        values = base64.b64decode(self.store.need(State, "", prompt.key).values)
+        return np.frombuffer(values, "<f4").reshape(len(self.layers), -1).astype(np.float64)
+
+    def means(self, groups: Sequence[Sequence[Prompt]], description: str) -> Floats:
+        """(groups, layers, width)."""
+        self.compute((prompt for group in groups for prompt in group), description)
+        return np.array([np.mean([self.state(prompt) for prompt in group], axis=0) for group in groups])
+
+    def prototypes(self, descriptions: Iterable[Sequence[str]]) -> Floats:
+        """h(B) for each group of descriptions: (groups, layers, width)."""
+        groups = [[self.of_description(text) for text in texts] for texts in descriptions]
+        return self.means(groups, "Reading prototypes")
+
+    def cosines(self, prompt: Prompt, prototypes: Floats) -> Floats:
+        """cos(h(prompt), h(B)): (prototypes, layers)."""
+        return np.asarray((unit(prototypes) * unit(self.state(prompt))).sum(-1))
+
+    def nearest_layer(self, depth: float) -> int:
+        return min(self.layers, key=lambda layer: abs(layer - self.model.layer_at(depth)))
+
+    @cached_property
+    def _header(self) -> int:
+        """How many tokens the chat template puts before the user's text."""
+        first, second = (self.model.encode(text, chat=True) for text in ("A", "1"))
+        return next((index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), 0)
+
+
+def unit(vectors: Floats) -> Floats:
+    """Along the last axis. A zero vector stays zero."""
+    norms = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.asarray(vectors / np.where(norms > 0, norms, 1))
+
+
+@contextmanager
+def open_reader(
+    model: HookedModel,
+    out: Path | None = None,
+    layers: Sequence[int] = (),
+    pooling: Pooling = "last",
+    batch_size: int = 64,
+    progress: Progress = no_progress,
+) -> Iterator[StateReader]:
+    """Start or resume in `out`. Without it the states go to a temporary folder, and still not into memory."""
+    layers = sorted(set(layers) or {model.layer_at(depth) for depth in PAPER_DEPTHS})
+    for layer in layers:
+        model.block(layer)
+    if pooling not in ("last", "mean"):
+        raise InputError("pooling is 'last' or 'mean'")
+    settings = {
+        "command": "audit",
+        "model": model.weights.identity,
+        "weights": hashlib.sha256(model.fingerprint().numpy().tobytes()).hexdigest()[:12],
+        "layers": layers,
+    }
+    with nullcontext(out) if out else TemporaryDirectory() as folder, open_run(Path(folder), settings) as store:
+        yield StateReader(model, layers, pooling, store, Path(folder), batch_size, progress)
