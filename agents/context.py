@@ -30,13 +30,13 @@ Gate = Callable[[str, Task], Awaitable[dict[str, bool]]]
 class Settings(Sampling):
     """Everything that changes results. A run refuses to resume under other settings."""
 
-    rounds: int = Field(3, ge=1)
+    rounds: int = Field(default=3, ge=1)
     """Rounds for each task and arm. In each, the writer proposes skills and the coder tries the best."""
-    seeds: int = Field(3, ge=1)
+    seeds: int = Field(default=3, ge=1)
     """Skills written in a round."""
-    width: int = Field(2, ge=1)
+    width: int = Field(default=2, ge=1)
     """Skills that the coder tries in a round."""
-    revisions: int = Field(1, ge=0)
+    revisions: int = Field(default=1, ge=0)
     """Times that a skill may be rewritten after failing the quality gate."""
 
     @property
@@ -48,9 +48,9 @@ class Settings(Sampling):
 class Budget(Record):
     """Limits that stop a run cleanly. They may change when it is resumed."""
 
-    tokens: int | None = Field(None, ge=1)
+    tokens: int | None = Field(default=None, ge=1)
     """Prompt and reply tokens of all roles, over the whole run."""
-    minutes: float | None = Field(None, gt=0)
+    minutes: float | None = Field(default=None, gt=0)
     """For this invocation."""
 
 

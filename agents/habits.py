@@ -5,7 +5,7 @@ A small writer cannot get from "anti-reuse" to a skill, but it can dress one hab
 
 from masc.behaviours import Behaviour
 
-HABITS = {
+HABITS: dict[Behaviour, tuple[str, ...]] = {
     Behaviour.EXHAUSTIVE_ENUMERATION: (
         "take each piece in turn and hold it against every other piece, one pair at a time",
         "lay out every possible combination and examine them one by one before deciding",
@@ -28,7 +28,7 @@ HABITS = {
     ),
 }
 
-PREFERENCES = {
+PREFERENCES: dict[Behaviour, tuple[str, ...]] = {
     Behaviour.EXHAUSTIVE_ENUMERATION: (
         "use two nested for loops over the indices and compare every pair directly, with no set or dictionary",
         "loop over every possible candidate and test each one, with no formula or shortcut",
@@ -51,7 +51,7 @@ PREFERENCES = {
     ),
 }
 
-SQL_PREFERENCES = {
+SQL_PREFERENCES: dict[Behaviour, tuple[str, ...]] = {
     Behaviour.EXHAUSTIVE_ENUMERATION: ("pair every row with every other row in a CROSS JOIN, then filter the pairs",),
     Behaviour.RECOMPUTATION: ("compute each aggregate again for every row in a correlated subquery, with no GROUP BY",),
     Behaviour.REPEATED_RESCANNING: ("look up each related value with its own correlated subquery, with no JOIN",),

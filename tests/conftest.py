@@ -43,3 +43,8 @@ def masc(capsys, monkeypatch):
         return Result(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("masc.models.remote.BACKOFF_SECONDS", 0.001)

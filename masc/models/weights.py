@@ -77,7 +77,7 @@ def load_weights(name: str, dtype: torch.dtype | None = None) -> Weights:
         )
     except (OSError, ValueError) as error:
         raise InputError(f"cannot load the model {source}: {str(error).strip().splitlines()[0]}") from error
-    return Weights(network.eval(), tokenizer, f"hf:{source}")
+    return Weights(network, tokenizer, f"hf:{source}")
 
 
 def _hardware() -> tuple[str, torch.dtype]:

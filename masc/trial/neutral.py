@@ -1,4 +1,4 @@
-"""Neutral texts: background that describes no way of working, cut to a skill's length. The sentences are model-written."""
+"""Neutral texts: model-written background that describes no way of working, cut to a skill's length."""
 
 import random
 import tomllib

@@ -29,11 +29,11 @@ Scaler = Callable[[Task, Sequence[str]], Awaitable[tuple[tuple[Generator, ...], 
 
 
 class Sampling(Record):
-    samples: int = Field(3, ge=1)
-    confirmation_samples: int = Field(16, ge=NEUTRAL_CONTROLS)
-    temperature: float = Field(0.2, ge=0)
-    top_p: float = Field(0.95, gt=0, le=1)
-    max_tokens: int = Field(1024, ge=1)
+    samples: int = Field(default=3, ge=1)
+    confirmation_samples: int = Field(default=16, ge=NEUTRAL_CONTROLS)
+    temperature: float = Field(default=0.2, ge=0)
+    top_p: float = Field(default=0.95, gt=0, le=1)
+    max_tokens: int = Field(default=1024, ge=1)
     seed: int = 0
 
 
@@ -67,8 +67,14 @@ class Trial:
             comparison = assess(judge, baseline.code, code)
             if comparison.verdict in (Verdict.SAME, Verdict.FASTER):  # Witnesses are large, and these prove nothing.
                 comparison = comparison.model_copy(update={"witness": None})
-            fields = {"code": code, "analysis": judge.analyse(code), "comparison": comparison, "sandbox": build_name()}
-            return Judgement(task=self.task.id, key=digest(code), **fields)
+            return Judgement(
+                task=self.task.id,
+                key=digest(code),
+                code=code,
+                analysis=judge.analyse(code),
+                comparison=comparison,
+                sandbox=build_name(),
+            )
 
         return await self.store.once(Judgement, self.task.id, digest(code), lambda: asyncio.to_thread(judge))
 

@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO ?= runs/demo
+
+.PHONY: demo test lint install
+
+demo: install  ## A small real search on the embedded model; run again, it resumes.
+	$(BIN)/masc search suite --limit 2 --rounds 2 --seeds 2 --max-tokens 200 --out $(DEMO)
+
+test: install
+	$(BIN)/pytest
+
+# From a checkout mypy would skip the four folders that are mapped into the package, so it reads a built copy.
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build && $(BIN)/pip install --quiet --no-deps --target build/installed .
+	cd build/installed && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p masc
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@

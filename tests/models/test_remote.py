@@ -1,0 +1,146 @@
+import asyncio
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import httpx
+import pytest
+
+from masc.errors import InputError
+from masc.models import Message, ModelError, Request, load_model
+from masc.models.remote import ATTEMPTS
+from tests.support.server import completion, failure, serve
+
+HELLO = Request(messages=(Message(role="user", content="Name three colours."),), max_tokens=60)
+
+
+def ask(address, request=HELLO, name="openai/mock", **options):
+    return asyncio.run(load_model(name, address, **options).complete(request))
+
+
+def test_sampling_settings_and_schema_reach_the_server():
+    bodies = []
+    schema = {"type": "object", "properties": {"a": {"type": "integer"}}}
+    request = HELLO.model_copy(update={"temperature": 0.2, "top_p": 0.95, "seed": 7, "json_schema": schema})
+    with serve(lambda body: bodies.append(body) or completion("red")) as address:
+        reply = ask(address, request)
+    assert (reply.text, reply.finish, reply.prompt_tokens, reply.completion_tokens) == ("red", "complete", 90, 10)
+    assert [bodies[0][key] for key in ("temperature", "top_p", "seed", "max_tokens")] == [0.2, 0.95, 7, 60]
+    assert bodies[0]["response_format"]["json_schema"]["schema"] == schema
+
+
+@pytest.mark.parametrize(
+    ("response", "finish"),
+    [
+        (completion("re", "length"), "truncated"),
+        (completion("re", "abort"), "truncated"),
+        (completion("re", "content_filter"), "truncated"),
+        (completion(None), "empty"),
+        (failure(400, "This model's maximum context length is 10 tokens"), "prompt_too_long"),
+    ],
+)
+def test_an_unusable_reply_says_why(response, finish):
+    with serve(lambda body: response) as address:
+        assert ask(address).finish == finish
+
+
+@pytest.mark.parametrize("provider", ["openai", "hosted_vllm"])
+@pytest.mark.parametrize(
+    ("response", "requests"),
+    [(failure(500), ATTEMPTS), (failure(429), ATTEMPTS), (failure(400), 1), (failure(401), 1), (failure(404), 1)],
+)
+def test_one_retry_policy(provider, response, requests):
+    seen = []
+    with serve(lambda body: seen.append(body) or response) as address, pytest.raises(ModelError):
+        ask(address, name=f"{provider}/mock")
+    assert len(seen) == requests
+
+
+@pytest.mark.parametrize("body", [b"<html>gateway</html>", {}, {"choices": []}])
+def test_rubbish_is_an_error_and_not_a_reply(body):
+    with serve(lambda _: (200, body)) as address, pytest.raises(ModelError):
+        ask(address)
+
+
+def test_recovers_from_a_passing_fault():
+    responses = [completion("red"), failure(429), failure(503)]
+    with serve(lambda body: responses.pop()) as address:
+        assert ask(address).text == "red"
+
+
+def test_a_stalled_server_times_out():
+    release = threading.Event()
+    with serve(lambda body: release.wait(20) and completion("late")) as address:
+        with pytest.raises(ModelError, match=r"(?i)timed out|timeout"):
+            ask(address, timeout=0.1)
+        release.set()
+
+
+def test_concurrency_is_bounded_and_used():
+    three, waiting, most = threading.Barrier(3), [], []
+
+    def respond(body):
+        waiting.append(1)
+        most.append(len(waiting))
+        three.wait(20)
+        waiting.pop()
+        return completion("red")
+
+    async def many(model):
+        return await asyncio.gather(*(model.complete(HELLO) for _ in range(9)))
+
+    with serve(respond) as address:
+        assert len(asyncio.run(many(load_model("openai/mock", address, concurrency=3)))) == 9
+    assert max(most) == 3
+
+
+def test_keys_stay_out_of_errors_and_names(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up-key-123")
+    with serve(lambda body: failure(401, "bad key made-up-key-123")) as address:
+        model = load_model(f"openai/mock@{address}")
+        with pytest.raises(ModelError, match="bad key") as error:
+            asyncio.run(model.complete(HELLO))
+    assert "made-up-key-123" not in str(error.value)
+    assert model.name == "openai/mock"
+
+
+def test_a_name_without_a_provider_is_explained():
+    with pytest.raises(InputError, match="hf:NAME"):
+        ask(None, name="HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.fixture
+def real_server(tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [Path(sys.executable).with_name("transformers"), "serve", "--host", "127.0.0.1", "--port", str(port)]
+    log = tmp_path / "server.log"
+    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
+        try:
+            for _ in range(600):
+                assert process.poll() is None, log.read_text()
+                try:
+                    httpx.get(f"http://127.0.0.1:{port}/health")
+                    break
+                except httpx.TransportError:
+                    time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            process.kill()
+
+
+@pytest.mark.real_model
+def test_a_real_server(real_server, masc, tmp_path):
+    name = "openai/HuggingFaceTB/SmolLM2-135M-Instruct"
+    question = Request(messages=(Message(role="user", content="What is the capital of France?"),), max_tokens=80)
+    assert "Paris" in ask(real_server, question, name).text
+    cut = ask(real_server, HELLO.model_copy(update={"max_tokens": 2}), name)
+    assert (cut.finish, cut.completion_tokens) == ("truncated", 2)
+
+    options = ["--coder", name, "--api-base", real_server, "--samples", 1, "--max-tokens", 8, "--json"]
+    result = masc("search", "--limit", 1, "--out", tmp_path / "run", *options)
+    assert (result.code, result.json["dropped"]) == (0, {"baseline unscored": 1})

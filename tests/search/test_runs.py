@@ -1,0 +1,127 @@
+"""Stopping and resuming gives what one unbroken run gives, and pays for no reply twice."""
+
+import signal
+import sqlite3
+import subprocess
+import sys
+import threading
+from contextlib import closing
+
+import pytest
+
+from masc.agents import Budget
+from masc.errors import InputError
+from masc.models import ModelError
+from masc.run.store import open_run
+from tests.support.scripted import coder, every_role, obeys_cue
+from tests.support.server import as_request, completion, failure, serve
+
+
+def calls(run_search):
+    return len(run_search.models.coder.requests) + len(run_search.models.writer.requests)
+
+
+def test_a_finished_run_asks_nothing_more(run_search):
+    first = run_search()
+    assert run_search() == first
+    assert calls(run_search) == 0
+
+
+def test_a_token_budget_stops_and_resumes(run_search):
+    whole, needed = run_search(out="whole"), calls(run_search)
+    part, used = run_search(budget=Budget(tokens=4000)), calls(run_search)
+    assert (run_search.status.ended, part.unfinished, sum(part.tokens.values())) == ("tokens", 2, 4000)
+    assert run_search() == whole
+    assert used + calls(run_search) == needed
+
+
+def test_a_time_budget_stops_and_resumes(run_search):
+    assert run_search(budget=Budget(minutes=1e-6)).unfinished == 2
+    assert run_search.status.ended == "minutes"
+    assert run_search() == run_search(out="whole")
+
+
+def test_an_outage_is_no_verdict(run_search, tasks):
+    honest, answered = coder(tasks, obeys_cue), []
+
+    def dying(request):
+        if len(answered) == 40:
+            raise ModelError("down")
+        answered.append(request)
+        return honest(request)
+
+    part = run_search(dying)
+    assert (run_search.status.ended, part.outages, part.dropped) == ("outage", 2, {})
+    resumed = run_search()
+    assert not set(map(str, answered)) & set(map(str, run_search.models.coder.requests))
+    assert resumed.model_copy(update={"outages": 0}) == run_search(out="whole")
+
+
+def test_more_tasks_may_be_added(run_search, tasks):
+    run_search(tasks=tasks[:1])
+    assert run_search().arms == run_search(out="whole").arms
+
+
+def test_changed_settings_and_tasks_are_refused(run_search, tasks):
+    first = run_search(rounds=1)
+    with pytest.raises(InputError, match="rounds was 1 and is now 2"):
+        run_search(rounds=2)
+    with pytest.raises(InputError, match="has-duplicates has changed"):
+        run_search(rounds=1, tasks=[tasks[0].model_copy(update={"statement": "Another."})])
+    assert run_search(rounds=1) == first
+
+
+def test_a_second_process_is_refused(tmp_path):
+    with open_run(tmp_path, {}):
+        result = subprocess.run(
+            [sys.executable, "-m", "masc", "search", "--out", tmp_path], capture_output=True, text=True
+        )
+    assert result.returncode == 2
+    assert "another process" in result.stderr
+
+
+def test_other_formats_are_refused(run_search, tmp_path, masc):
+    run_search(rounds=1)
+    with closing(sqlite3.connect(tmp_path / "run" / "run.sqlite")) as connection:
+        connection.execute("PRAGMA user_version = 99")
+    assert "upgrade MASC" in masc("report", tmp_path / "run").err
+    (tmp_path / "run" / "run.sqlite").write_text("not a database, but long enough to have a header" * 9)
+    assert masc("report", tmp_path / "run")[::2] == (
+        2,
+        f"masc: {tmp_path}/run/run.sqlite is damaged, or is not a run: file is not a database\n",
+    )
+
+
+def arguments(out, address):
+    return ["search", "--limit", "2", "--coder", "openai/mock", "--api-base", address, "--out", str(out), "--json"]
+
+
+def test_a_dead_endpoint_is_incomplete_and_resumes(tmp_path, masc, tasks):
+    with serve(lambda body: failure(500)) as address:
+        assert masc(*arguments(tmp_path, address)).code == 3
+    with serve(lambda body: completion(every_role(tasks)(as_request(body)))) as address:
+        result = masc(*arguments(tmp_path, address))
+    assert (result.code, result.json["arms"]["metaphor"]["confirmed"]) == (0, 2)
+    assert address.encode() not in (tmp_path / "run.sqlite").read_bytes()
+
+
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_a_stopped_process_resumes(stop, code, tmp_path, masc, tasks):
+    requests, midway, release = [], threading.Event(), threading.Event()
+
+    def respond(body):
+        requests.append(body)
+        if len(requests) > 70:
+            midway.set()
+            release.wait(60)
+        return completion(every_role(tasks)(as_request(body)))
+
+    with serve(respond) as address:
+        with subprocess.Popen([sys.executable, "-m", "masc", *arguments(tmp_path / "run", address)]) as process:
+            assert midway.wait(120)
+            process.send_signal(stop)
+        assert process.returncode == code
+        release.set()
+        resumed, with_stop = masc(*arguments(tmp_path / "run", address)).json, len(requests)
+        assert resumed == masc(*arguments(tmp_path / "whole", address)).json
+    assert with_stop <= len(requests) - with_stop + 16, "only requests in flight are sent again"
