@@ -97,7 +97,7 @@ def words(samples: Samples, count: str, context: Context) -> str:
         return choices(items, count, context.family)
     distinct, lengths = traits.is_distinct(samples), [len(item) for item in items]
     fixed = len(set(lengths)) == 1 and len(items) >= 3 and not distinct
-    values = f"range(4 * {count})" if distinct or context.family != Family.NARROW else f"range({len(set(items))})"
+    values = f"range(4 * {count} + 1)" if distinct or context.family != Family.NARROW else f"range({len(set(items))})"
     width = min(lengths) if len(set(lengths)) == 1 else min(median_high(lengths), 8)
     alphabet = "".join(sorted(set(letters.lower() if all(map(str.istitle, items)) else letters)))
     drawn = f"spell({_draw(values, count, context.family, distinct)}, {alphabet!a}, {width}, {not fixed})"
