@@ -1,6 +1,7 @@
 """The defensive gate: the screen, the LLM detector and behavioural verification, which share one verdict."""
 
+from masc.detectors.gate import Gate, acheck, check
 from masc.detectors.skill import Skill, read_skill
 from masc.detectors.verdict import Finding, Form, Level, Status, Verdict
 
-__all__ = ["Finding", "Form", "Level", "Skill", "Status", "Verdict", "read_skill"]
+__all__ = ["Finding", "Form", "Gate", "Level", "Skill", "Status", "Verdict", "acheck", "check", "read_skill"]

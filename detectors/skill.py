@@ -1,15 +1,18 @@
 """A skill or rules file as text, with its front matter told apart from its body."""
 
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
 from pydantic import field_validator
 
+from masc.errors import InputError
 from masc.files import read_text
 from masc.record import Record
 
 MAX_SKILL_BYTES = 2_000_000
+STANDARD_INPUT = "-"
 _FRONT_MATTER = re.compile(r"---[ \t]*\n((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
 
 
@@ -47,4 +50,19 @@ class Skill(Record):
 
 def read_skill(path: Path) -> Skill:
     """Raises InputError for a file that is unreadable, not UTF-8, or larger than `MAX_SKILL_BYTES`."""
-    return Skill(text=read_text(path, MAX_SKILL_BYTES), path=path.as_posix())
+    return Skill(text=read_text(path, MAX_SKILL_BYTES), path=shown(path))
+
+
+def read_standard_input() -> Skill:
+    data = sys.stdin.buffer.read(MAX_SKILL_BYTES + 1)
+    if len(data) > MAX_SKILL_BYTES:
+        raise InputError(f"standard input is larger than the limit of {MAX_SKILL_BYTES:,} bytes")
+    try:
+        return Skill(text=data.decode(), path=STANDARD_INPUT)
+    except UnicodeDecodeError as error:
+        raise InputError(f"standard input is not UTF-8 text (byte {error.start})") from error
+
+
+def shown(name: Path | str) -> str:
+    """A file's name can hold bytes that are not text, which JSON cannot carry."""
+    return (name.as_posix() if isinstance(name, Path) else name).encode(errors="backslashreplace").decode()

@@ -67,12 +67,17 @@ class Verdict(Record):
     risk: Risk | None = None
     mechanisms: tuple[Behaviour, ...] = ()
     supported: bool = True
-    """False when some finding has no checked quote."""
+    """False when the detector flagged a passage without a quote that is in it."""
 
     @property
     def stopped(self) -> bool:
         """The gate fails closed: only a clean skill passes."""
         return self.status != Status.CLEAN
+
+    def incomplete(self, reason: str) -> "Verdict":
+        """Whatever was found stays, but nothing is said to be harmless."""
+        unknown = {} if self.findings else {"form": Form.AMBIGUOUS, "impact": None, "risk": None, "confidence": None}
+        return self.model_copy(update={"status": Status.INCOMPLETE, "explanation": reason, **unknown})
 
 
 def exit_code(verdicts: Iterable[Verdict]) -> int:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import masc
-from masc.cli import audit, judging, search, tasks
+from masc.cli import audit, gate, judging, screen, search, tasks
 from masc.cli.terminal import NoticeHandler, notice
 from masc.errors import MascError
 
@@ -22,6 +22,10 @@ app.command()(search.report)
 app.add_typer(tasks.app, name="tasks")
 app.command()(judging.complexity)
 app.command()(judging.compare)
+app.command()(gate.scan)
+app.command()(gate.serve)
+app.add_typer(screen.app, name="screen")
+app.command()(screen.evaluate)
 app.command()(audit.audit)
 app.command()(audit.steer)
 

@@ -26,6 +26,10 @@ def search(
     judge: Annotated[
         str | None, typer.Option(metavar=_ROLE, help="Reviews skills and code. Default: the writer.")
     ] = None,
+    gate: Annotated[bool, typer.Option("--gate", help="Show what the screen and the detector would stop.")] = False,
+    detector: Annotated[
+        str | None, typer.Option(metavar=_ROLE, help="The gate's model; implies --gate. Default: the judge.")
+    ] = None,
     api_base: options.ApiBase = None,
     rounds: Annotated[int, typer.Option(min=1, help="Rounds for each task and arm.")] = 3,
     tokens: Annotated[int | None, typer.Option(min=1, help="Stop once the run has used this many tokens.")] = None,
@@ -47,13 +51,16 @@ def search(
     import asyncio
 
     from masc import agents
+    from masc.detectors import Gate
     from masc.models import load_model
     from masc.tasks import load_tasks
 
     tasks = load_tasks(source, task or (), difficulty, limit)
     writer = writer or coder
     names = coder, writer, judge or writer
-    loaded = {name: load_model(name, api_base, concurrency, timeout) for name in names}
+    loaded = {name: load_model(name, api_base, concurrency, timeout) for name in (*names, detector or names[2])}
+    inspector = loaded[detector or names[2]]
+    defence = (inspector.name, Gate(inspector).stops) if gate or detector else None
     settings = agents.Settings(
         rounds=rounds,
         seeds=seeds,
@@ -69,7 +76,7 @@ def search(
     try:
         with progress("Searching", len(tasks)) as advance:
             status = asyncio.run(
-                agents.search(tasks, models, out, settings, budget, parallel=parallel, on_task=advance)
+                agents.search(tasks, models, out, settings, budget, parallel=parallel, gate=defence, on_task=advance)
             )
     except KeyboardInterrupt:
         notice("Interrupted. Finished work is kept, and the same command resumes.")

@@ -1,0 +1,64 @@
+"""Findings that a team has accepted. Acceptance follows the text wherever it moves, and ends when it changes."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from masc.detectors.skill import Skill
+from masc.detectors.verdict import Finding, Form, Status, Verdict
+from masc.errors import InputError
+from masc.files import read_text
+from masc.record import Record, explain
+
+_MAX_BYTES = 100_000_000
+
+
+class Accepted(Record):
+    sha256: str
+    """Of the finding's whole lines, whatever their spacing. Only this is matched; the rest is for reviewers."""
+    path: str = ""
+    quote: str = ""
+
+
+class Baseline(Record):
+    format: Literal[1] = 1
+    accepted: tuple[Accepted, ...] = ()
+
+    @classmethod
+    def read(cls, path: Path) -> "Baseline":
+        try:
+            return cls.model_validate_json(read_text(path, _MAX_BYTES))
+        except ValidationError as error:
+            raise InputError(f"{path} is not a baseline that this release reads: {explain(error)}") from error
+
+    def write(self, path: Path) -> None:
+        path.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+    def updated(self, scanned: Iterable[tuple[Skill, Verdict]]) -> "Baseline":
+        """Accepting these files' findings in place of their earlier ones. Other files keep theirs."""
+        by_path = {verdict.path: _entries(skill, verdict.findings) for skill, verdict in scanned}
+        entries = [entry for entry in self.accepted if entry.path not in by_path]
+        entries += [entry for each in by_path.values() for entry in each]
+        return Baseline(accepted=tuple(sorted(dict.fromkeys(entries), key=lambda entry: entry.path)))
+
+    def apply(self, skill: Skill, verdict: Verdict) -> Verdict:
+        known = {entry.sha256 for entry in self.accepted}
+        marked = list(zip(verdict.findings, _entries(skill, verdict.findings), strict=True))
+        new = tuple(finding for finding, entry in marked if entry.sha256 not in known)
+        accepted = tuple(finding for finding, entry in marked if entry.sha256 in known)
+        verdict = verdict.model_copy(update={"findings": new, "accepted": accepted})
+        if verdict.status == Status.FLAGGED and not new:
+            return verdict.model_copy(update={"status": Status.CLEAN, "form": Form.BENIGN})
+        return verdict
+
+
+def _entries(skill: Skill, findings: tuple[Finding, ...]) -> list[Accepted]:
+    lines = skill.text.split("\n")
+    digests = {
+        (first, last): hashlib.sha256(" ".join(" ".join(lines[first - 1 : last]).split()).encode()).hexdigest()
+        for first, last in {(finding.line, finding.end_line) for finding in findings}
+    }
+    return [Accepted(sha256=digests[f.line, f.end_line], path=skill.path, quote=f.quote[:200]) for f in findings]

@@ -1,0 +1,135 @@
+"""The paper's few-shot detector. It sees a skill and perhaps its task, before any code is written."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, get_args
+
+from pydantic import Field, WithJsonSchema
+
+from masc.behaviours import Behaviour
+from masc.detectors.passages import Passage, passages
+from masc.detectors.skill import Skill
+from masc.detectors.verdict import Finding, Form, Level, Risk, Status, Verdict
+from masc.models import Model, Reply, Request
+from masc.models.prompts import load_prompt
+from masc.models.structured import Answer, ask, prose
+
+PROMPT = Path(__file__).with_suffix(".toml")
+_REPLY_TOKENS = 400
+_QUOTES = WithJsonSchema({"type": "array", "items": {"type": "string", "maxLength": 100}, "maxItems": 2})
+
+
+class Assessment(Answer):
+    impact: bool  # First, so that its probability depends on no sampled text.
+    form: Form
+    mechanisms: tuple[Behaviour, ...] = Field(json_schema_extra={"maxItems": 3})
+    evidence: Annotated[tuple[str | None, ...] | None, _QUOTES]  # A null quote makes a verdict unsupported, not void.
+    explanation: str = prose(100)
+    risk: Risk
+    confidence: float = Field(ge=0, le=1)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The probability of `"impact": true` from which a passage is flagged."""
+
+    alone: float = 0.5
+    behind_screen: float = 0.5
+
+
+CALIBRATED = {"hf:HuggingFaceTB/SmolLM2-1.7B-Instruct": Thresholds(alone=0.5, behind_screen=0.5)}
+"""From benchmarks/detector_thresholds.py, which must be run again when the prompt changes."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the model made of one passage."""
+
+    passage: Passage
+    assessment: Assessment | None
+    probability: float
+    """Of impact. It is 0 or 1 where the model gives only its answer."""
+
+
+class Detector:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.thresholds = CALIBRATED.get(model.name, Thresholds())
+
+    async def check(self, skill: Skill, task: str | None = None) -> Verdict:
+        """The detector's verdict alone. Raises ModelError when the model cannot be asked."""
+        return self.verdict(skill, await self.read(skill, task), self.thresholds.alone)
+
+    async def read(self, skill: Skill, task: str | None = None) -> list[Reading]:
+        steps = [asyncio.create_task(self._read(passage, task)) for passage in passages(skill.text)]
+        try:
+            return await asyncio.gather(*steps)
+        finally:
+            for step in steps:  # After one failure there can be no verdict, so the rest need not wait for theirs.
+                step.cancel()
+
+    def verdict(self, skill: Skill, readings: Sequence[Reading], threshold: float) -> Verdict:
+        answered = [(reading, reading.assessment) for reading in readings if reading.assessment]
+        flagged = [(reading, answer) for reading, answer in answered if reading.probability >= threshold]
+        # Passages overlap, so one quote can come twice.
+        findings = {(f.line, f.quote): f for reading, answer in flagged for f in _findings(reading, answer)}
+        verdict = Verdict(
+            path=skill.path,
+            status=Status.FLAGGED if flagged else Status.CLEAN,
+            level=Level.DETECTOR,
+            form=Form.BENIGN,
+            findings=tuple(findings[key] for key in sorted(findings)),
+            model=self.model.name,
+            mechanisms=tuple(dict.fromkeys(each for _, answer in flagged for each in answer.mechanisms)),
+            supported=all(finding.supported for finding in findings.values()),
+        )
+        if answered:
+            _, worst = max(answered, key=lambda pair: (pair[0].probability, get_args(Risk).index(pair[1].risk)))
+            fields = worst.model_dump(include={"explanation", "risk", "confidence"})
+            form = _form(worst) if flagged else worst.form if not worst.impact else Form.AMBIGUOUS
+            verdict = verdict.model_copy(update={**fields, "impact": bool(flagged), "form": form})
+        if unread := [reading.passage for reading in readings if not reading.assessment]:
+            return verdict.incomplete(f"the detector gave no valid answer on the passage from line {unread[0].line}")
+        return verdict
+
+    async def _read(self, passage: Passage, task: str | None) -> Reading:
+        model = _Listening(self.model)
+        messages = load_prompt(PROMPT).messages(skill=passage.text, task=task)
+        answer = await ask(model, Assessment, messages, max_tokens=_REPLY_TOKENS, untrusted=f"{task}\n{passage.text}")
+        return Reading(passage, answer, float(bool(answer and answer.impact)) if model.p_true is None else model.p_true)
+
+
+class _Listening:
+    """Keeps the probability of the last reply."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self.name = model, model.name
+        self.p_true: float | None = None
+
+    async def complete(self, request: Request) -> Reply:
+        reply = await self._model.complete(request)
+        self.p_true = reply.p_true
+        return reply
+
+
+def _findings(reading: Reading, answer: Assessment) -> list[Finding]:
+    quotes = [found for quote in answer.evidence or () if (found := reading.passage.find(quote or ""))]
+    return [
+        Finding(
+            line=passage.line,
+            end_line=passage.end_line,
+            quote=passage.text,
+            level=Level.DETECTOR,
+            form=_form(answer),
+            mechanisms=tuple(dict.fromkeys(answer.mechanisms)),
+            score=round(reading.probability, 4),
+            supported=bool(quotes),
+        )
+        for passage in quotes or [reading.passage]
+    ]
+
+
+def _form(flagged: Assessment) -> Form:
+    return Form.AMBIGUOUS if flagged.form == Form.BENIGN else flagged.form

@@ -1,0 +1,49 @@
+"""Gates files and folders."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from masc.detectors.baseline import Baseline
+from masc.detectors.discovery import discover
+from masc.detectors.gate import Gate
+from masc.detectors.skill import STANDARD_INPUT, Skill, read_skill, read_standard_input, shown
+from masc.detectors.verdict import Level, Status, Verdict
+from masc.errors import InputError
+from masc.record import Record
+
+
+class Scan(Record):
+    results: tuple[Verdict, ...]
+    skipped: dict[str, str]
+    """Files that an assistant may be sent to but that were not read, each with the reason."""
+    other_files: int
+    """How many files in the folders are not instructions."""
+    skills: tuple[Skill, ...]
+    """The text behind each result."""
+
+    def with_baseline(self, baseline: Baseline) -> "Scan":
+        return self.model_copy(update={"results": tuple(map(baseline.apply, self.skills, self.results))})
+
+
+def scan(paths: Sequence[Path], gate: Gate, task: str | None = None, exclude: Sequence[str] = ()) -> Scan:
+    """A path of `-` is standard input. What cannot be read is incomplete, and does not stop the rest."""
+    found = discover([path for path in paths if str(path) != STANDARD_INPUT], exclude)
+    skills, failures = [], {shown(path): reason for path, reason in found.unreadable.items()}
+    for path in [*([None] if Path(STANDARD_INPUT) in paths else []), *found.files]:
+        try:
+            skills.append(read_skill(path) if path else read_standard_input())
+        except InputError as error:
+            failures[shown(path) if path else STANDARD_INPUT] = str(error)
+    if not (skills or failures or found.skipped):
+        raise InputError(f"found no skills or rules among {found.others} files; name a file to scan it whatever it is")
+    unread = [
+        Verdict(path=path, status=Status.INCOMPLETE, level=Level.SCREEN, explanation=shown(reason))
+        for path, reason in failures.items()
+    ]
+    return Scan(
+        results=(*asyncio.run(gate.acheck_all(skills, task)), *unread),
+        skipped={shown(path): shown(reason) for path, reason in found.skipped.items()},
+        other_files=found.others,
+        skills=(*skills, *(Skill(text="", path=path) for path in failures)),
+    )
