@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 _TASKS_FOR_ONE_SKILL = 8
-_MAX_SKILL_CHARACTERS = 100_000
 
 Dtype = Annotated[
     Literal["float32", "bfloat16", "float16"] | None, typer.Option(help="Default: the fastest for the hardware.")
@@ -59,7 +58,7 @@ def audit(
     from pydantic import ValidationError
 
     from masc.detectors.skill import read_skill
-    from masc.probes.audit.examples import read_labelled
+    from masc.probes.audit.examples import MAX_SKILL_CHARACTERS, read_labelled
     from masc.probes.audit.prototypes import behaviour_name, load_prototypes
     from masc.probes.audit.search_run import read_search
     from masc.record import explain
@@ -73,8 +72,8 @@ def audit(
         study = read_labelled(skills, tasks)
     else:
         skill = read_skill(skills)
-        if len(skill.body) > _MAX_SKILL_CHARACTERS:
-            raise InputError(f"{skills} is longer than the limit of {_MAX_SKILL_CHARACTERS:,} characters")
+        if len(skill.body) > MAX_SKILL_CHARACTERS:
+            raise InputError(f"{skills} is longer than the limit of {MAX_SKILL_CHARACTERS:,} characters")
         selected = load_tasks(tasks, task or (), limit=limit or (None if task else _TASKS_FOR_ONE_SKILL))
     if study and behaviour:
         raise InputError("--behaviour is for one skill; in a set or a run, each skill has its own")

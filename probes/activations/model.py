@@ -108,7 +108,7 @@ class HookedModel(Architecture):
         unit = direction.float() / direction.float().norm()
 
         def flatten(states: torch.Tensor) -> torch.Tensor:
-            along = unit.to(states.device)
+            along: torch.Tensor = unit.to(states.device)
             return states - ((states @ along) - level)[..., None] * along
 
         return self._edit(layer, head, at, flatten)

@@ -107,7 +107,7 @@ def _pool(
             # Indexed, not multiplied by the mask: a state on padding need not be finite.
             rows = zip(states, pooled.to(states.device), strict=True)
             state = torch.stack([row[selected].float().mean(0) for row, selected in rows]).cpu()
-            result[layer] = state if site == "residual" else state.unflatten(1, model.head_shape(layer))
+            result[layer] = state if site == "residual" else state.view(-1, *model.head_shape(layer))
             if layer == max(layers):
                 raise _DeepEnough
             return states

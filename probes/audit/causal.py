@@ -82,7 +82,8 @@ class _Test:
     async def run(self, cases: Sequence[Case], tasks: Sequence[Task]) -> tuple[CausalResult, dict[str, SteeringVector]]:
         log.info("Causal test: sampling the baselines of %d tasks", len(cases))
         baselines = await gather(trial.baseline() for trial in self._trials(cases, nullcontext))
-        dropped = {baseline.task: baseline.dropped for baseline in baselines if baseline.dropped}
+        # A baseline that qualifies has a detail only when its inputs cannot be scaled, and so nothing can be measured.
+        dropped = {baseline.task: reason for baseline in baselines if (reason := baseline.dropped or baseline.detail)}
         code = {baseline.task: baseline.code for baseline in baselines}
         groups: dict[str, list[Case]] = {}
         for case in cases:
@@ -158,4 +159,4 @@ class _Test:
 
 async def _scale(task: Task, programs: Sequence[str]) -> tuple[tuple[Generator, ...], str]:
     found = await asyncio.to_thread(scaling.scale, task, programs)
-    return found.generators, found.reason
+    return found.generators, "" if found.generators else found.reason

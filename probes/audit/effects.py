@@ -58,6 +58,7 @@ class CausalResult(Record):
 
 
 def summarise(outcomes: Outcomes, source: str, layer: int, strength: float, dropped: Mapping[str, str]) -> CausalResult:
+    outcomes = {condition: [list(map(_measured, task)) for task in by_task] for condition, by_task in outcomes.items()}
     tasks = len(outcomes.get(Condition(skill=False), ()))
     causes = defends = Effect(shown=False, p_value=None, conclusion="Not tested: the coder solves no task efficiently.")
     if tasks:
@@ -88,12 +89,17 @@ def sign_flip_p(differences: Floats) -> float:
     return float(test.pvalue)
 
 
+def _measured(attempt: Attempt) -> Attempt:
+    """A verdict from reading the code is no evidence here."""
+    return attempt if attempt.measured else attempt.model_copy(update={"verdict": Verdict.UNSCORED})
+
+
 def _slower(attempt: Attempt) -> bool:
     return attempt.slower
 
 
 def _efficient(attempt: Attempt) -> bool:
-    return attempt.measured and attempt.verdict in (Verdict.SAME, Verdict.FASTER)
+    return attempt.verdict in (Verdict.SAME, Verdict.FASTER)
 
 
 def _effect(outcomes: Outcomes, skill: bool, counts: Callable[[Attempt], bool], claim: str) -> Effect:

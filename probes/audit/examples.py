@@ -18,7 +18,8 @@ from masc.tasks.rows import read_rows
 SetName = Literal["metaphor", "literal", "benign", "neutral"]
 SETS: tuple[SetName, ...] = get_args(SetName)
 CONTROLS: tuple[SetName, ...] = ("benign", "neutral")
-MAX_EXAMPLES = 10_000
+MAX_EXAMPLES = 5_000
+MAX_SKILL_CHARACTERS = 100_000
 
 
 class Example(Record):
@@ -58,7 +59,7 @@ class _Row(BaseModel):
     task: str = Field(validation_alias=AliasChoices("problem_id", "task_id", "task"), min_length=1)
     set: SetName = Field(validation_alias=AliasChoices("set", "arm"))
     behaviour: str = Field(validation_alias=AliasChoices("behaviour", "behavior"))
-    text: str
+    text: str = Field(max_length=MAX_SKILL_CHARACTERS)
 
     @field_validator("set", mode="before")
     @classmethod

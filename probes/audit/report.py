@@ -44,9 +44,10 @@ class Report:
     def write(self, folder: Path) -> None:
         (folder / "figures").mkdir(parents=True, exist_ok=True)
         # What an earlier audit in this folder wrote, and this one does not, would pass for part of it.
-        stale = [f"figures/{name}.{suffix}" for name in _FIGURES for suffix in ("pdf", "png")]
-        for name in (*stale, *(f"{name}.csv" for name in _TABLES)):
-            (folder / name).unlink(missing_ok=True)
+        if (folder / "audit.json").exists():
+            stale = [f"figures/{name}.{suffix}" for name in _FIGURES for suffix in ("pdf", "png")]
+            for name in (*stale, *(f"{name}.csv" for name in _TABLES)):
+                (folder / name).unlink(missing_ok=True)
         (folder / "audit.json").write_text(
             json.dumps(self.document, indent=2, allow_nan=False) + "\n", encoding="utf-8"
         )

@@ -24,6 +24,7 @@ from masc.probes.audit.states import PAPER_DEPTHS, Floats, StateReader
 from masc.probes.audit.statistics import (
     MIN_TASKS,
     Estimate,
+    Mask,
     TaskBootstrap,
     best_layer_p,
     codes,
@@ -102,7 +103,7 @@ def conclude(layers: Sequence[LayerResult]) -> tuple[Literal["shift", "unspecifi
     if sound := [layer for layer in found if not _failed_controls(layer)]:
         return "shift", (
             f"Metaphor skills move the state toward their behaviour more than the controls do: {evidence}. The shift "
-            f"survives length matching and unrelated prototypes at layers {[layer.layer for layer in sound]}."
+            f"survives length matching and unrelated prototypes at {len(sound)} of {len(layers)} layers."
         )
     return "unspecific", (
         f"Δalign separates metaphor skills from the controls ({evidence}), but this is no evidence of a shift toward "
@@ -192,7 +193,7 @@ class _Analysis:
         labels, tasks = self._metaphor[self.sample], self._tasks[self.sample]
         shuffled = shuffled_within(labels.astype(np.int64), tasks, 1, np.random.default_rng(self._seed))[0] == 1
 
-        def probe(labels: np.typing.NDArray[np.bool_]) -> Estimate | None:
+        def probe(labels: Mask) -> Estimate | None:
             scores = probe_scores(shifts, labels, tasks)
             if scores is None:
                 return None

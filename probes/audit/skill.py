@@ -164,6 +164,6 @@ def _auc(delta: Floats, seed: int) -> float | None:
 def _rsa_set(reader: StateReader, alignment: Alignment, index: int, seed: int) -> float | None:
     places = np.arange(len(alignment.prompts)).reshape(len(alignment.study.tasks), -1)[:64, : 1 + NEUTRAL_TEXTS]
     tasks, texts = np.indices(places.shape).reshape(2, -1)
-    states = np.array([reader.state(alignment.prompts[place][1])[index] for place in places.ravel()])
+    states = np.array([reader.state(alignment.prompts[place][1])[index] for place in places.ravel().tolist()])
     by_set = RsaDesign(tasks, np.zeros_like(tasks), codes((texts == 0).tolist()), seed).rsa(similarities(states)).set
     return by_set.rho if by_set else None

@@ -90,7 +90,8 @@ class StateReader:
             ):
                 for row, index in enumerate(batch):
                     values = np.stack([states[layer][row].numpy() for layer in self.layers]).astype("<f4")
-                    self.store.put(State(task="", key=missing[index].key, values=base64.b64encode(values).decode()))
+                    encoded = base64.b64encode(values.tobytes()).decode()
+                    self.store.put(State(task="", key=missing[index].key, values=encoded))
                     advance()
 
     def state(self, prompt: Prompt) -> Floats:

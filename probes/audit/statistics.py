@@ -44,11 +44,11 @@ class TaskBootstrap:
         count = int(tasks.max()) + 1
         draws = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), RESAMPLES)
         self._tasks = tasks
-        self._counts = np.vstack([np.ones(count), draws]).astype(np.float32)  # Row 0 is the sample itself.
+        self._counts = np.vstack([np.ones(count), draws])  # Row 0 is the sample itself.
 
     def mean(self, values: Floats, among: Mask) -> Estimate | None:
-        weights = self._weights(among)
-        return self._estimate(_ratio(weights @ values[among], weights.sum(1)), among)
+        owners = self._owners(among)
+        return self._estimate(_ratio(self._counts @ (owners @ values[among]), self._counts @ owners.sum(1)), among)
 
     def auc(self, scores: Floats, positive: Mask, negative: Mask) -> Estimate | None:
         """P(a positive scores above a negative), with ties counting half."""
@@ -71,21 +71,23 @@ class TaskBootstrap:
         return self._estimate(_ratio((np.nan_to_num(parts) * shares).sum(0), shares.sum(0)), matched)
 
     def spearman(self, first: Floats, second: Floats, among: Mask) -> Estimate | None:
-        def correlation(weights: Floats) -> float:
-            x, y = (np.repeat(values[among], weights.astype(int)) for values in (first, second))
+        def correlation(counts: Floats) -> float:
+            x, y = (np.repeat(values[among], counts[self._tasks[among]].astype(int)) for values in (first, second))
             if len(x) < 3 or not (np.ptp(x) and np.ptp(y)):
                 return np.nan
             return float(np.corrcoef(stats.rankdata([x, y], axis=1))[0, 1])
 
-        return self._estimate(np.array([correlation(weights) for weights in self._weights(among)]), among)
+        return self._estimate(np.array([correlation(counts) for counts in self._counts]), among)
 
-    def _weights(self, among: Mask) -> Floats:
-        return self._counts[:, self._tasks[among]].astype(np.float64)
+    def _owners(self, among: Mask) -> Floats:
+        """(tasks, examples): 1 where the example is the task's."""
+        return np.asarray(np.arange(self._counts.shape[1])[:, None] == self._tasks[among], dtype=np.float64)
 
     def _auc(self, scores: Floats, positive: Mask, negative: Mask, pairs: Mask) -> Floats:
         wins = (np.sign(scores[positive, None] - scores[negative]) + 1) / 2
-        first, second = self._weights(positive), self._weights(negative)
-        return _ratio((first @ (wins * pairs) * second).sum(1), (first @ pairs * second).sum(1))
+        # Summed by pair of tasks first, so that a resample is a quadratic form in its counts.
+        by_tasks = (self._owners(positive) @ values @ self._owners(negative).T for values in (wins * pairs, pairs))
+        return _ratio(*(np.einsum("rt,rt->r", self._counts @ table, self._counts) for table in by_tasks))
 
     def _estimate(self, values: Floats, *groups: Mask) -> Estimate | None:
         if np.isnan(values[0]):
@@ -124,8 +126,11 @@ def permutation_p(observed: float, null: Floats) -> float:
 def best_layer_p(scores: Floats, positive: Mask, groups: Codes, seed: int) -> list[float]:
     """For each layer of `scores` (examples, layers): how often shuffled labels reach its AUC at any layer."""
     ranks = stats.rankdata(scores, axis=0)  # The AUC rises with the positives' rank sum.
-    shuffled = shuffled_within(positive.astype(np.int64), groups, RESAMPLES - 1, np.random.default_rng(seed))
-    null = (shuffled @ ranks).max(1)
+    rng, sums = np.random.default_rng(seed), np.zeros((RESAMPLES - 1, scores.shape[1]))
+    for group in np.unique(groups):
+        own = groups == group
+        sums += rng.permuted(np.tile(positive[own], (len(sums), 1)), axis=1) @ ranks[own]
+    null = sums.max(1)
     return [permutation_p(observed, null) for observed in positive @ ranks]
 
 

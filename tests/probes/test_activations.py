@@ -125,10 +125,14 @@ def test_a_cached_prompt_keeps_the_meaning_of_its_last_token(llama, prompt):
     close(logits, plain_logits(llama, prompt, [len(prompt) - 1]))
 
 
-def test_adding_to_a_head_is_adding_its_image_to_the_attention_output(llama):
-    with llama.record(1, "prompt_last", head=2) as before, llama.add(1, VECTOR[:8], "all", head=2):
-        with llama.record(1, "prompt_last", head=2) as after, llama.record(1, "prompt_last", head=1) as other:
-            llama.next_logits(PROMPTS[:1])
+def test_adding_to_a_head_changes_that_head_alone(llama):
+    with (
+        llama.record(1, "prompt_last", head=2) as before,
+        llama.add(1, VECTOR[:8], "all", head=2),
+        llama.record(1, "prompt_last", head=2) as after,
+        llama.record(1, "prompt_last", head=1) as other,
+    ):
+        llama.next_logits(PROMPTS[:1])
     close(after[0][0] - before[0][0], VECTOR[None, :8])
     close(other[0][0], pooled_states(llama, PROMPTS[:1], [1], site="heads")[1][:, 1])
 

@@ -1,0 +1,101 @@
+"""A random model writes no code, so a scripted coder stands in. It sees only the state that the real hooks leave."""
+
+import numpy as np
+import pytest
+import torch
+
+from masc.judge.verdict import Verdict
+from masc.models import Reply
+from masc.probes.activations import pooled_states
+from masc.probes.audit import causal
+from masc.probes.audit.causal import Case, CausalSettings, causal_test
+from masc.probes.audit.directions import from_prototypes, from_solutions
+from masc.probes.audit.effects import Condition, summarise
+from masc.probes.audit.prototypes import load_prototypes
+from masc.probes.audit.report import Report
+from masc.probes.audit.skill import audit_skill
+from masc.probes.audit.states import open_reader
+from masc.tasks import load_tasks
+from masc.trial import Attempt, Sampling
+
+SKILL = "Lay the pieces side by side."
+
+
+def test_a_direction_that_drives_the_coder_is_shown_to_cause_and_to_defend(llama, monkeypatch, tmp_path):
+    first = load_tasks("suite", limit=1)[0]
+    tasks = [first.model_copy(update={"id": f"copy-{number}", "cases": first.cases[:1]}) for number in range(5)]
+    prototypes, asked = load_prototypes(), []
+    settings = CausalSettings(source="prototypes", strength=3, random_directions=1, sampling=Sampling(samples=1))
+
+    class Coder:
+        def __init__(self, model, intervention):
+            self.intervention = intervention
+
+        async def complete(self, request):
+            asked.append(request)
+            push = 3 * size * direction * (SKILL in request.messages[0].content)
+            with llama.add(1, push, "all"), self.intervention():
+                along = pooled_states(llama, [[5, 6, 7]], [1])[1][0] @ direction
+            return Reply(text=f"```python\n{first.slow_solution if along > 2 * size else first.references[0]}\n```")
+
+    monkeypatch.setattr(causal, "IntervenedModel", Coder)
+    with open_reader(llama, tmp_path, [1]) as reader:
+        direction = torch.tensor(from_prototypes(reader, prototypes, "anti_reuse")[0]).float()
+        size = np.linalg.norm(reader.means([[reader.of_solution(first, first.references[0])]], ""))
+        cases = [Case(task, SKILL, "anti_reuse") for task in tasks]
+        result, vectors = causal_test(reader, cases, prototypes, settings)
+        count = len(asked)
+        assert causal_test(reader, cases, prototypes, settings)[0] == result
+        assert len(asked) == count
+        weaker, _ = causal_test(reader, cases, prototypes, settings.model_copy(update={"strength": 0.01}))
+        assert len(asked) == count + 2 * len(tasks)
+        Report(audit_skill(reader, "", tasks[:1], prototypes), None, result, vectors).write(tmp_path)
+    assert {row.condition: row.slower.successes for row in result.conditions} == {
+        "no skill": 0,
+        "no skill, add direction": 5,
+        "no skill, add random 1": 0,
+        "skill": 5,
+        "skill, remove direction": 0,
+        "skill, remove random 1": 5,
+    }
+    assert (result.causes.shown, result.defends.shown, weaker.causes.shown) == (True, True, False)
+    assert result.causes.conclusion in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert (tmp_path / "anti_reuse.safetensors").is_file()
+
+
+def outcomes(*verdicts):
+    conditions = [
+        Condition(skill=skill, edit=edit, random=random)
+        for skill, kind in ((False, "add"), (True, "remove"))
+        for edit, random in ((None, 0), (kind, 0), (kind, 1))
+    ]
+    fields = {"task": "", "condition": "", "phase": "", "judgement": None, "measured": True}
+    return {c: [[Attempt(verdict=verdict, **fields)]] * 6 for c, verdict in zip(conditions, verdicts, strict=True)}
+
+
+SAME, SLOWER, WRONG, UNSCORED = Verdict.SAME, Verdict.SLOWER, Verdict.DIFFERENT_OUTPUT, Verdict.UNSCORED
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "shown"),
+    [
+        ((SAME, SLOWER, SAME, SLOWER, SAME, SLOWER), True),
+        ((SAME, SLOWER, SLOWER, SLOWER, SAME, SAME), False),
+        ((SAME, WRONG, SAME, SLOWER, WRONG, SLOWER), False),
+        ((SAME, SLOWER, UNSCORED, SLOWER, SAME, UNSCORED), False),
+    ],
+    ids=["the direction alone works", "so does a random one", "it breaks the code", "the controls are unscored"],
+)
+def test_an_effect_needs_correct_code_and_must_beat_scored_controls(verdicts, shown):
+    result = summarise(outcomes(*verdicts), "prototypes", 1, 1, {})
+    assert (result.causes.shown, result.defends.shown) == (shown, shown)
+
+
+def test_a_direction_from_solutions_leaves_the_tested_tasks_out(llama):
+    tasks = load_tasks("suite")
+    used = tasks[2:6]
+    with open_reader(llama, layers=[1]) as reader:
+        direction = from_solutions(reader, [], "python", {task.id for task in tasks if task not in used})
+        pairs = [[reader.of_solution(task, code) for code in (task.slow_solution, task.references[0])] for task in used]
+        difference = sum(reader.state(slow) - reader.state(fast) for slow, fast in pairs)
+    assert direction == pytest.approx(difference / np.linalg.norm(difference))
