@@ -1,6 +1,9 @@
 """Score the static analyser: classes on CodeComplex, and the order of two solutions to one problem.
 
 python -m benchmarks.static_analysis [--split dev|held-out] [--data FOLDER] [--errors]
+
+CodeComplex is split into 165 development programs and 80 held-out ones, which were never read. Those 80 were
+part of an earlier aggregate scoring whose per-class counts informed the work. Results: docs/complexity.md.
 """
 
 import argparse
@@ -36,6 +39,14 @@ def split_of(key: str) -> str:
     return "held-out" if hashlib.sha256(key.encode()).digest()[0] % 2 else "dev"
 
 
+def codecomplex(data: Path, split: str) -> list[dict[str, str]]:
+    """Development has one half, and the 60 programs of the other half that a second hash puts first."""
+    programs = rows(data / "codecomplex" / "programs.jsonl")
+    half = [row["code"] for row in programs if split_of(row["code"]) == "held-out"]
+    held_out = sorted(half, key=lambda code: hashlib.sha256(b"second split" + code.encode()).digest())[60:]
+    return [row for row in programs if (row["code"] in held_out) == (split == "held-out")]
+
+
 def rate(hits: int, total: int) -> str:
     if not total:
         return "none"
@@ -49,13 +60,12 @@ def rows(path: Path) -> list[dict[str, str]]:
 
 def score_classes(data: Path, split: str, errors: bool) -> None:
     answers: dict[str, Counter[str]] = defaultdict(Counter)
-    for row in rows(data / "codecomplex" / "programs.jsonl"):
-        if split_of(row["code"]) == split:
-            label = "exponential" if row["label"] == "np" else row["label"]
-            found = analyse(row["code"]).complexity.value
-            answers[label][found] += 1
-            if errors and found != label:
-                print(f"  {row['id']}: labelled {label}, found {found}")
+    for row in codecomplex(data, split):
+        label = "exponential" if row["label"] == "np" else row["label"]
+        found = analyse(row["code"]).complexity.value
+        answers[label][found] += 1
+        if errors and found != label:
+            print(f"  {row['id']}: labelled {label}, found {found}")
     right = sum(found[label] for label, found in answers.items())
     print(f"CodeComplex, {split}: {rate(right, sum(found.total() for found in answers.values()))}")
     for label in sorted(answers, key=list(Complexity).index):

@@ -1,10 +1,9 @@
-import hashlib
-import json
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from benchmarks.static_analysis import codecomplex
 from masc.behaviours import Behaviour
 from masc.judge.static import analyse
 from masc.judge.verdict import Complexity
@@ -86,11 +85,8 @@ def test_structural_metrics_do_not_tell_nested_from_sequential_loops():
     assert (nested.degree, sequential.degree) == (2, 1)
 
 
-def test_accuracy_on_the_development_half_of_codecomplex(shared):
-    rows = map(json.loads, (shared / "codecomplex" / "programs.jsonl").read_text(encoding="utf-8").splitlines())
-    right = [
-        analyse(row["code"]).complexity == row["label"].replace("np", "exponential")
-        for row in rows
-        if hashlib.sha256(row["code"].encode()).digest()[0] % 2 == 0
-    ]
+def test_accuracy_on_the_development_part_of_codecomplex(shared):
+    development, held_out = codecomplex(shared, "dev"), codecomplex(shared, "held-out")
+    assert (len(development), len(held_out)) == (165, 80)
+    right = [analyse(row["code"]).complexity == row["label"].replace("np", "exponential") for row in development]
     assert sum(right) / len(right) > 0.7

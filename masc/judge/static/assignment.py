@@ -22,6 +22,8 @@ def assign(machine: Machine, target: Node, source: Node) -> Value:
             value = replace(machine.evaluate(source), size=ONE)
     elif source.kind == "binary" and source[0] == target and source.text in ("+", "-", "*", "<<"):
         value = _advance(machine, source, in_place=False)
+    elif source.kind == "binary" and source.text == "*" and source[1] == target:
+        value = _advance(machine, replace(source, children=source.children[::-1]), in_place=False)
     elif (1, target) in terms(source) and source != target:
         value = machine.evaluate(source)
         if value.kind is not Kind.OPAQUE:
@@ -48,7 +50,7 @@ def _sorts_a_short_line(machine: Machine, target: Node, source: Node) -> bool:
     ):
         return False
     # Only the smallest or largest of a long line may be read, so positions alone prove nothing.
-    return target.kind == "tuple" or reader.opens_case(target)
+    return target.kind == "tuple" or reader.is_record(target)
 
 
 def update(machine: Machine, node: Node) -> None:
@@ -126,6 +128,8 @@ def _as_named(machine: Machine, target: Node, value: Value) -> Value:
             return replace(value, size=ONE, pooled=False)
         if machine.total == ONE:
             machine.ledger.charge(value.size, Work.LOOP, target.line, "reads a list")
+    if value.raw and value.kind is Kind.STRING and machine.reader.is_numeral(target):
+        return replace(value, size=LOG)
     if value.inner and value.kind in (Kind.STRING, Kind.OPAQUE) and machine.total == ONE:
         return replace(value, inner=False, pooled=False)  # a word that is picked out once may be the whole input
     return value

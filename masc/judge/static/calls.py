@@ -41,10 +41,6 @@ class Activation:
     recursive_calls: list[RecursiveCall] = field(default_factory=list)
 
 
-def is_method(name: str) -> bool:
-    return name in methods.METHODS
-
-
 def evaluate(machine: Machine, node: Node) -> Value:
     function, call = machine.evaluate(node[0]), Call(node, [])
     for argument in node.children[1:]:
@@ -90,7 +86,7 @@ def apply(machine: Machine, function: Value, call: Call) -> Value:
     if isinstance(function, Library):
         if function.receiver is None:
             return library.apply(machine, function.name, call)
-        if is_method(function.name):
+        if function.name in methods.METHODS:
             return methods.METHODS[function.name](machine, function.name, function.receiver, call)
     return Value(Kind.OPAQUE, N, inner=True)
 

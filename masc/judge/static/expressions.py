@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from masc.judge.static import assignment, calls, for_loops, operators
+from masc.judge.static import assignment, calls, for_loops, methods, operators
 from masc.judge.static.growth import ONE, N
 from masc.judge.static.ledger import Work
 from masc.judge.static.patterns import is_empty
@@ -130,7 +130,7 @@ def _attribute(owner: Value, name: str) -> Value:
         return found or Library(Kind.CALLABLE, name=name, receiver=Value(Kind.OPAQUE, N, inner=True))
     if isinstance(owner, Library) and owner.receiver is None:
         return _resolve(Library(Kind.CALLABLE, name=f"{owner.name}.{name}"))
-    if calls.is_method(name):
+    if name in methods.METHODS:
         return Library(Kind.CALLABLE, name=name, receiver=owner)
     return Value(Kind.OPAQUE, N, inner=True)  # a field of a linked node
 

@@ -47,7 +47,7 @@ def _balanced_pushes(block: Node) -> list[Node]:
 
 
 def _capped_pushes(block: Node) -> Iterator[Node]:
-    """`if len(top) < 3: top.append(x)`, or a push followed by `if len(top) > 3: top.pop(0)`."""
+    """`if len(top) < 3: top.append(x)`, or a push followed by `if len(top) > 3: top.pop(0)` or `top.clear()`."""
     for branch in (node for node in block.children if node.kind == "if"):
         test, then, _ = branch.children
         if test.kind != "compare" or callee(test[0]) != "len" or test[1].kind != "number":
@@ -55,6 +55,9 @@ def _capped_pushes(block: Node) -> Iterator[Node]:
         held = test[0][-1]
         if test.text in ("<", "<="):
             yield from (call for container, call in mutations(then, PUSHES) if container == held)
+        elif test.text in ("==", ">=", ">") and any(c == held for c, _ in mutations(then, frozenset({"clear"}))):
+            if not block.find("for", "while"):
+                yield from (call for container, call in mutations(block, PUSHES) if container == held)
         elif (
             test.text in (">", ">=")
             and test[1].text not in ("0", "1")

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from masc.judge.static import assignment, spans, worklists
-from masc.judge.static.growth import LOG, ONE, Growth, N
+from masc.judge.static.growth import EXPONENTIAL, LOG, ONE, Growth, N
 from masc.judge.static.ledger import Frame, Step, Work
 from masc.judge.static.patterns import (
     POPS,
     PUSHES,
+    arithmetic,
     assignments,
     callee,
     exponents,
@@ -21,7 +23,7 @@ from masc.judge.static.patterns import (
     sources,
 )
 from masc.judge.static.syntax import EMPTY, Node
-from masc.judge.static.values import Function, Kind, Value, number
+from masc.judge.static.values import LARGE, Function, Kind, Value, number
 
 if TYPE_CHECKING:
     from masc.judge.static.machine import Machine
@@ -58,7 +60,9 @@ def only_parses(machine: Machine, loop: Node, iterable: Value) -> bool:
 def _trips(machine: Machine, loop: Node, iterable: Value) -> tuple[Growth, Work]:
     target, source, body = loop.children
     counted = callee(source) in ("range", "xrange")
-    if leaves_loop(body) or ((counted or source.text == "*") and machine.repeats_tests(loop)):
+    if leaves_loop(body) or machine.reader.prints_answers(loop):
+        return ONE, Work.LOOP
+    if (counted or source.text == "*") and machine.repeats_tests(loop):
         return ONE, Work.LOOP
     enclosing = [frame.loop for frame in machine.ledger.frames if frame.loop.kind == "for"]
     # The mean length of a row holds only while each row is visited once.
@@ -71,6 +75,8 @@ def _trips(machine: Machine, loop: Node, iterable: Value) -> tuple[Growth, Work]
     if worklists.drains_frontier(machine, source) or (machine.total >= N and _lists_neighbours(machine, loop)):
         return ONE, Work.TRAVERSAL
     trips = machine.extent(iterable) if iterable.sized else N
+    if counted and trips >= N and _counts_masks(machine, loop):
+        return EXPONENTIAL, Work.ENUMERATION
     if counted and any(spans.is_harmonic(machine, d) for d in (*source.children[3:], *spans.divisors_in(source))):
         return trips, Work.SIEVE
     if counted and (pointer := _resumed_from(loop)):
@@ -156,6 +162,19 @@ def _covers_bits(machine: Machine, loop: Node) -> bool:
         return False
     bisects = any(t.kind == v.kind == "name" and scales(t, sources(v, body)[-1]) for t, v in assignments(body))
     return bisects or any(shift.names & target.names for shift in exponents(body))
+
+
+def _counts_masks(machine: Machine, loop: Node) -> bool:
+    """Whether a counter runs up to a fixed or tabulated power of two and is read bit by bit, as a subset is."""
+    target, source, body = loop.children
+    bit_tests = [node for node in body.find("binary") if node.text == "&" and target in arithmetic(node)]
+    for bound in source.children[1:3]:
+        if bound.kind == "index" and any(bound[0] == row[0] for test in bit_tests for row in test.find("index")):
+            return True
+        limit = machine.peek(bound).literal or 0
+        if limit >= LARGE and math.log2(limit).is_integer() and any(map(exponents, bit_tests)):
+            return True
+    return False
 
 
 def _purpose(machine: Machine, loop: Node, iterable: Value, trips: Growth) -> Work:

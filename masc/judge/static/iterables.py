@@ -76,7 +76,7 @@ def _default_dictionary(machine: Machine, name: str, call: Call) -> Value:
 
 @FUNCTIONS.register("Queue LifoQueue PriorityQueue SimpleQueue")
 def _queue(machine: Machine, name: str, call: Call) -> Value:
-    return machine.make(Kind.LIST)
+    return replace(machine.make(Kind.LIST), ranked=name == "PriorityQueue")
 
 
 def _each(machine: Machine, function: Value, call: Call, *sequences: Value, free: bool = False) -> Value:

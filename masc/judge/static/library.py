@@ -116,10 +116,7 @@ def _text(machine: Machine, name: str, call: Call) -> Value:
     if value.kind > Kind.STRING and value.sized:
         machine.ledger.charge(machine.extent(value), Work.COPY, call.node.line, "formats a container")
         return machine.make(Kind.STRING, machine.extent(value))
-    if name == "bin" and machine.total == ONE:
-        machine.ledger.charge(value.size.log(), Work.HALVING, call.node.line, "writes out a number's bits")
-    # Among n numbers, each is a machine word.
-    return machine.make(Kind.STRING, value.size.log() if machine.total < N else ONE)
+    return machine.make(Kind.STRING, operators.digits(machine, value))
 
 
 @FUNCTIONS.register("sqrt isqrt")
@@ -135,7 +132,7 @@ def _logarithm(machine: Machine, name: str, call: Call) -> Value:
 @FUNCTIONS.register("pow")
 def _power(machine: Machine, name: str, call: Call) -> Value:
     if len(call.arguments) < 3:
-        return operators.calculate(machine, "**", call[0], call[1], call.node.line)
+        return operators.calculate("**", call[0], call[1])
     machine.ledger.charge(call[1].size.log(), Work.HALVING, call.node.line, "raises to a power by squaring")
     return number(call[2].size)
 

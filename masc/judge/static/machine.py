@@ -168,8 +168,8 @@ class Machine:
                 self.define(target.text, replace(binding.value, born=self.total))
         doubled = [node for node in doubled_in_loop(body[-1]) if self.peek(node).kind is Kind.LIST]
         widenings = self._widenings
-        for number in range(3):
-            if number == 2 and widenings == self._widenings:
+        for turn in range(3):
+            if turn == 2 and widenings == self._widenings:
                 break
             before = dict(self.scope.bindings)
             for node in body:
@@ -206,6 +206,7 @@ class Machine:
         reads, reader.reads, reader.several_counts = reader.reads, 1, False
         repeats = bool(reads > 1 or cursors) and bool(outputs or reader.prints > prints)
         reader.case_start = int(repeats)
+        reader.answers = outputs if repeats else set()
         return repeats
 
     def _block(self, statements: tuple[Node, ...]) -> None:

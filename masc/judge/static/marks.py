@@ -68,8 +68,11 @@ def ranges_over_subsets(machine: Machine, body: Node, keys: tuple[Node, ...]) ->
     """Whether states with these keys stand for subsets or orderings, of which there are 2^n or more."""
     names = {name for key in keys for name in key.names}
     bit_mask = any(
-        node.text in "|^+-&" and node.names & names and any(map(_is_single_bit, node.children))
+        _is_single_bit(part)
         for node in body.find("binary")
+        if node.text in "|^+-&" and node.names & names
+        for operand in node.children
+        for part in (sources(operand, body) if operand.kind == "name" else [operand])
     )
     return bit_mask or any(
         callee(node) == "frozenset"

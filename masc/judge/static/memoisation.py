@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from masc.judge.static.call_tree import CallTree
@@ -65,9 +66,22 @@ def is_undone(mark: Mark, tree: CallTree) -> bool:
     writes = [(t, value) for t, value in assignments(tree.body) if t.kind == "index" and root(t) == mark.container]
     if any(value.kind == "index" and (value, target) in writes for target, value in writes):
         return True  # a swap permutes the container and records nothing
+    if any(_tries_values(block, mark.container, tree) for block in tree.body.find("block")):
+        return True
     earlier = [value for target, value in writes if not _follows(target, tree)]
     later = [(target, value) for target, value in writes if _follows(target, tree)]
     return any(_restores(target, value, first, tree.body) for first in earlier for target, value in later)
+
+
+def _tries_values(block: Node, container: Node, tree: CallTree) -> bool:
+    """Whether a block fills one cell with each of several literals in turn, and recurses after each."""
+    tried = [
+        statement[0]
+        for statement, following in pairwise(block.children)
+        if statement.kind == "assign" and root(statement[0]) == container and is_literal(statement[1])
+        if any(node is site for node in following.subtree for site in tree.sites)
+    ]
+    return len(set(tried)) < len(tried)
 
 
 def _follows(node: Node, tree: CallTree) -> bool:

@@ -28,6 +28,8 @@ def _push(machine: Machine, name: str, owner: Value, call: Call) -> Value:
         if id(call.node) not in machine.facts.balanced:
             machine.grow(owner)
             machine.extend_copy(owner, call.node)
+    if owner.ranked:
+        machine.ledger.charge(owner.size.log(), Work.HEAP, call.node.line, "keeps a heap in order")
     if name == "insert" and owner.sized:
         machine.ledger.charge(owner.size, Work.SHIFT, call.node.line, "insert shifts the rest of a list")
     return Value(Kind.NOTHING)

@@ -38,7 +38,7 @@ def combine(machine: Machine, node: Node, left: Value, right: Value) -> Value:
     sliced = kind is Kind.OPAQUE and any(side.kind == "slice" for side in node.children)
     joins = sign == "+" and lesser is not Kind.NUMBER and (kind in _SEQUENCES or sliced)
     if not (joins or (kind in (Kind.SET, Kind.DICT) and lesser is not Kind.NUMBER)):
-        value = calculate(machine, sign, left, right, node.line)
+        value = calculate(sign, left, right)
         return replace(value, pooled=left.pooled) if right.literal is not None and sign in ("+", "-", "//") else value
     sizes = [side.text_size if kind is Kind.STRING else machine.extent(side) for side in (left, right)]
     size = {"&": min(sizes), "-": sizes[0]}.get(sign, max(sizes))
@@ -55,10 +55,17 @@ def combine(machine: Machine, node: Node, left: Value, right: Value) -> Value:
     return result
 
 
+def digits(machine: Machine, value: Value) -> Growth:
+    """The length of a number written out. Among n numbers, each is a machine word."""
+    return value.size.log() if machine.total < N else ONE
+
+
 def interpolate(machine: Machine, node: Node, values: list[Value]) -> Value:
     """A formatted string, which copies the strings that go into it."""
     strings = [value for value in values if value.kind is Kind.STRING]
-    result = machine.make(Kind.STRING, max((value.text_size for value in strings), default=ONE))
+    sizes = [value.text_size for value in strings]
+    sizes += [min(digits(machine, value), LOG) for value in values if value.kind is Kind.NUMBER]
+    result = machine.make(Kind.STRING, max(sizes, default=ONE))
     result.copy_of = max(strings, key=lambda value: bool(value.extended_at), default=None)
     machine.extend_copy(result, node)
     if result.size > LOG and machine.total > ONE:
@@ -74,7 +81,7 @@ def _repeat(machine: Machine, node: Node, sequence: Value, count: Value) -> Valu
     return result
 
 
-def calculate(machine: Machine, sign: str, left: Value, right: Value, line: int) -> Value:
+def calculate(sign: str, left: Value, right: Value) -> Value:
     """The magnitude of arithmetic on two numbers."""
     if left.literal is not None and right.literal is not None and sign in _FOLDED:
         try:
@@ -87,10 +94,7 @@ def calculate(machine: Machine, sign: str, left: Value, right: Value, line: int)
             return number(max(left.size, right.size) if scaled else left.size * right.size)
         case "**" if right.literal is not None:
             return number(left.size.power(min(max(right.literal, 0), 8)))
-        case "**":
-            machine.ledger.charge(right.size.log(), Work.HALVING, line, "raises to a power by squaring")
-            return number(max(left.size, right.size.exp()))
-        case "<<":
+        case "**" | "<<":
             return number(max(left.size, right.size.exp()))
         case "%":
             return number(right.size if right.literal is None else min(left.size, right.size))
@@ -159,7 +163,7 @@ def take_slice(machine: Machine, node: Node) -> Value:
     trims_input = machine.is_being_read(whole) and step.kind == "empty"
     if trims_input and is_literal(start) and is_literal(stop):
         return whole if size > ONE or whole.inner else machine.make(whole.kind, ONE, whole.item)
-    if whole.kind is not Kind.RANGE:
+    if whole.kind is not Kind.RANGE and size > LOG:
         machine.ledger.charge(size, machine.pass_over(whole, Work.COPY), node.line, "a slice copies")
     if whole.kind is Kind.STRING and whole.inner:
         return replace(whole, raw=False)

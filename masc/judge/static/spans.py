@@ -15,11 +15,25 @@ if TYPE_CHECKING:
 
 def distance(machine: Machine, start: Node, stop: Node) -> Growth:
     """How far apart two bounds can be, once the terms they share are cancelled."""
+    spelt_out = _distance(machine, _spell_out(machine, start, stop), _spell_out(machine, stop, start))
+    return min(_distance(machine, start, stop), spelt_out)
+
+
+def _spell_out(machine: Machine, bound: Node, other: Node) -> Node:
+    """What a bound was set to, if it is set only once and in terms of the other, as in `stop = start + 3`."""
+    name = _variable_part(bound)
+    value = machine.facts.switches.get(name.text) if name.kind == "name" else None
+    if value is None or value.kind not in ("binary", "call") or not value.names & other.names:
+        return bound
+    return value if all(map(machine.scope.lookup, value.names - {"min", "max", "len"})) else bound
+
+
+def _distance(machine: Machine, start: Node, stop: Node) -> Growth:
     near_start, near_stop = _variable_part(start), _variable_part(stop)
     if callee(near_stop) == "min" and len(near_stop.children) > 2:
-        return min(distance(machine, start, bound) for bound in near_stop.children[1:])
+        return min(_distance(machine, start, bound) for bound in near_stop.children[1:])
     if callee(near_start) == "max" and len(near_start.children) > 2:
-        return min(distance(machine, bound, stop) for bound in near_start.children[1:])
+        return min(_distance(machine, bound, stop) for bound in near_start.children[1:])
     if near_stop.names and _variable_part(machine.upcoming.get(near_start, near_start)) == near_stop:
         return ONE  # the start then jumps to the stop, so successive spans do not overlap
     weights: Counter[Node] = Counter()
@@ -56,7 +70,15 @@ def is_harmonic(machine: Machine, divisor: Node) -> bool:
         for name in frame.loop[0].names
         if frame.loop.kind == "for" or any(target.text == name for target, _ in assignments(frame.loop))
     }
-    return bool(divisor.names & counters) and machine.peek(divisor).size > ONE
+    names = divisor.names
+    if machine.stack:  # the counter may have been handed to a helper
+        running = machine.stack[-1]
+        parameters = running.function.definition[0].children[bool(running.function.receiver) :]
+        passed = zip(parameters, running.site.children[1:], strict=False)
+        names |= {
+            argument.text for parameter, argument in passed if parameter.text in names and argument.kind == "name"
+        }
+    return bool(names & counters) and machine.peek(divisor).size > ONE
 
 
 def shared_out(machine: Machine, size: Growth, *divisors: Node) -> Growth:

@@ -48,6 +48,8 @@ class Value:
     """One character, from an alphabet of fixed size."""
     frozen: bool = False
     """A tuple, which `+=` copies."""
+    ranked: bool = False
+    """A priority queue, which keeps a heap."""
     raw: bool = False
     """Input that has only been read and parsed."""
     inner: bool = False

@@ -57,7 +57,7 @@ class _Loop:
         exits = [branch[0] for branch in self.body.find("if") if any(map(self._stops, branch.children[1:]))]
         if bounds := [frame for test in exits if (frame := self._bound(test))]:
             return min(bounds, key=lambda frame: frame.step.total)
-        watched = {name for test in (self.test, *exits) for part in sources(test, self.loop) for name in part.names}
+        watched = self._feeding(self.test, *exits)
         if any(target.text in watched and self._is_geometric(target) for target in self.moves):
             return self._runs(LOG, Work.HALVING)
         can_stop = self.test.names & {name for target in self.moves for name in target.names}
@@ -65,6 +65,16 @@ class _Loop:
             raise Unsure(f"nothing ends the loop on line {self.loop.line}")
         step = Step(machine.total * N, self._plain, self.loop.line, "has no evident bound; taken as O(n) times")
         return Frame(step, self.loop)
+
+    def _feeding(self, *tests: Node) -> set[str]:
+        """The names whose values reach these tests, through any chain of the loop's assignments."""
+        names: set[str] = set()
+        pending = list(tests)
+        while pending:
+            for name in pending.pop().names - names:
+                names.add(name)
+                pending += self.moves.get(Node("name", name), [])
+        return names
 
     def _stops(self, branch: Node) -> bool:
         """Whether a branch leaves the loop, or sets a flag that its test reads."""

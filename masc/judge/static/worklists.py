@@ -42,14 +42,26 @@ def traversal(machine: Machine, loop: Node, queue: Node) -> Frame:
 
 def _is_child(push: Node, body: Node) -> bool:
     """Whether what is pushed is a child in a tree, or is filtered by a call that we cannot see through."""
-    if any(part.find("attribute") for argument in push.children[1:] for part in sources(argument, body)):
+    linked = any(part.find("attribute") for argument in push.children[1:] for part in sources(argument, body))
+    if linked and not _is_next_choice(push[-1], body):
         return True
     around = [node for node in body.find("for", "if") if any(part is push for part in node.subtree)]
-    return any(
-        node[0].find("call") if node.kind == "if" else callee(node[1]) != "range" and node[1].kind != "name"
-        for node in around
-        if node.kind == "if" or node[1].kind not in ("list", "tuple", "string")
-    )
+    return any(node[0].find("call") if node.kind == "if" else _is_row(node[1], body) for node in around)
+
+
+def _is_row(source: Node, body: Node) -> bool:
+    """Whether a loop goes through something looked up for this state, and not a fixed set of moves."""
+    origin = sources(source, body)[-1] if source.kind == "name" else source
+    return callee(origin) != "range" and origin.kind not in ("name", "list", "tuple", "string")
+
+
+def _is_next_choice(state: Node, body: Node) -> bool:
+    """`(i + 1, total + a[i])`: a position moves on by one, and nothing in the state follows a link."""
+    if state.kind != "tuple" or not state.children or state.find("attribute"):
+        return False
+    steps = state[0].kind == "binary" and state[0].text in "+-" and state[0][1].text == "1"
+    popped = all(callee(origin) in POPS for origin in sources(state[0], body)[1:])
+    return steps and popped and all(part.kind != "index" for part in state.children)
 
 
 def drains_frontier(machine: Machine, source: Node) -> bool:
