@@ -3,7 +3,8 @@
 python -m benchmarks.static_analysis [--split dev|held-out] [--data FOLDER] [--errors]
 
 CodeComplex is split into 165 development programs and 80 held-out ones, which were never read. Those 80 were
-part of an earlier aggregate scoring whose per-class counts informed the work. Results: docs/complexity.md.
+part of an earlier aggregate scoring whose per-class counts informed the work. The held-out result is 51 of 80,
+63.7% (95% interval 53% to 73%); docs/complexity.md has the rest.
 """
 
 import argparse
