@@ -148,7 +148,8 @@ class Ladder:
             spent > _BUDGET * (3 if rising and slope < 1.5 else 1) or (size >= _SETTLED_SIZE and clear and not rising)
         ):
             return None
-        if size >= _LONGEST_SIZE and not short:
+        # Long inputs are dear to make, and even a plain copy would have shown a slope by now.
+        if not short and size >= (_SETTLED_SIZE if slope < 0.2 else _LONGEST_SIZE):
             return None
         # The first slope starts from no net cost at all, so it says nothing.
         if (spent > _BUDGET and not self.measured) or (slope > _STEEP and clear and len(self.costs) > 2):

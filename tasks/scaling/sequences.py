@@ -24,6 +24,8 @@ class Context:
     """Strings that the task's programs spell out, and so give a meaning to."""
     owners: Sequence[int] = ()
     """The example that each sample comes from, when they are not one each."""
+    partial: bool = False
+    """The samples are only some of a table's rows, so a bound says more than their being distinct."""
 
     def bounds(self, samples: Samples) -> list[Quantity]:
         """The quantities that no item ever exceeds, tightest first. Indices and vertices have such a bound."""
@@ -74,7 +76,7 @@ def integers(samples: Samples, count: str, context: Context, ceiling: str | None
     items, family = flatten(samples), context.family
     if max(items) <= 0 > min(items) < -1:
         return f"[-x for x in {integers([[-x for x in sample] for sample in samples], count, context)}]"
-    start = traits.permutation_start(samples)
+    start = None if context.partial else traits.permutation_start(samples)
     if set(items) <= {-1, 0, 1} and len(items) >= 3:
         return _in_order(choices(items, count, family), samples)
     distinct = traits.is_distinct(samples) or traits.is_paired(samples)
@@ -170,7 +172,7 @@ def _range(samples: Samples, count: str, context: Context, ceiling: str | None, 
         parity = 0
     step = 1 if parity is None else 2
     low = low if parity is None else f"{low} + ({low} + {parity}) % 2"
-    room = f"{step} * {count}" if distinct else "1"
+    room = f"{step} * {count}" if distinct and not (ceiling and context.partial) else "1"
     return f"range({low}, max({high} + 1, {low} + {room}), {step})"
 
 

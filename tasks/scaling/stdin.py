@@ -60,7 +60,10 @@ def read_stdin(examples: Sequence[str], bare_lists: bool) -> list[Shape]:
                 break
     readings += itertools.islice(_with_test_cases(starts, bare_lists), 6)
     readings.sort(key=lambda reading: reading[0])
-    return [shape for cost, shape in readings if cost <= readings[0][0] + _FAR_FETCHED]
+    shapes = [shape for cost, shape in readings if cost <= readings[0][0] + _FAR_FETCHED]
+    # Rows to the end of the input could swallow a header, and a program would then ignore most of them.
+    counted = any(slot.kind in _ROWS and slot.length for shape in shapes[:1] for slot in shape.slots)
+    return [s for s in shapes if not (counted and any(slot.kind in _ROWS and not slot.length for slot in s.slots))]
 
 
 def _alike(examples: Sequence[tuple[Any, ...]]) -> list[tuple[Any, ...]]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -22,7 +23,7 @@ def table(tables: Samples, count: str, context: Context) -> str:
 
 
 def commands(tables: Samples, count: str, context: Context) -> str:
-    kinds = []
+    kinds, context = [], replace(context, partial=True)
     for tag in dict.fromkeys(row[0] for row in flatten(tables)):
         rests = [[row[1:] for row in rows if row[0] == tag] for rows in tables]
         drawn = _columns(rests, count, context, None) if any(flatten(rests)) else f"[()] * {count}"

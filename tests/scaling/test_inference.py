@@ -70,6 +70,11 @@ def test_commands_keep_their_kinds():
         assert len(rows) == count and {(row[0], len(row)) for row in rows} == {("push", 2), ("pop", 1)}
 
 
+def test_each_kind_of_query_keeps_its_own_bound():
+    for (rows, columns, _), *queries in stdin("7 4 6\n1 7 9\n1 5 2\n1 6 2\n2 4 8\n2 2 9\n2 3 1\n"):
+        assert all(place <= (rows if kind == 1 else columns) for kind, place, _ in queries)
+
+
 def test_words_that_a_program_names_are_not_respelt():
     inputs = stdin("3\nred\nblue\nred\n", program="print(input() == 'red')")
     assert {word for _, *rows in inputs for (word,) in rows} == {"red", "blue"}

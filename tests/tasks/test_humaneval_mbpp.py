@@ -17,7 +17,8 @@ HUMANEVAL = {
 MBPP = {
     "task_id": 7,
     "text": "Write a function to add up the values in boxes.",
-    "code": "class Box:\r\n\tvalue = 2\r\ndef get(b):\r\n\treturn b.value\r\ndef total(boxes):\r\n\treturn sum(map(get, boxes))",
+    "code": "class Box:\r\n\tvalue = 2\r\ndef get(b):\r\n\treturn b.value\r\n"
+    "def total(boxes):\r\n\treturn sum(map(get, boxes))",
     "test_setup_code": "boxes = [Box(), Box()]",
     "test_list": ["assert int(total(boxes)) == 4", "assert total([]) == 0"],
 }
