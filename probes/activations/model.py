@@ -30,7 +30,7 @@ class HookedModel(Architecture):
     def __init__(self, weights: Weights) -> None:
         super().__init__(weights.network)
         self.weights = weights
-        self._phase: Phase | None = None
+        self._frame: Frame | None = None
 
     @classmethod
     def load(cls, name: str, dtype: torch.dtype | None = None) -> Self:
@@ -57,8 +57,7 @@ class HookedModel(Architecture):
 
         def observe(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
             nonlocal frame
-            frame = Frame.of_call(args, kwargs)
-            frame = Frame(frame.real, self._phase or frame.phase)
+            frame = self._frame or Frame.of_call(args, kwargs)
 
         with ExitStack() as hooks:
             hooks.enter_context(self.decoder.register_forward_pre_hook(observe, with_kwargs=True))
@@ -147,20 +146,22 @@ class HookedModel(Architecture):
         self, tokens: torch.Tensor, mask: torch.Tensor, cache: DynamicCache | None = None, phase: Phase = "prompt"
     ) -> torch.Tensor:
         """The logits (rows, vocabulary) at the last column. `mask` covers the cached tokens, then the new ones."""
-        device = self.weights.network.device
-        self._phase = phase
+        device, new = self.weights.network.device, slice(-tokens.shape[1], None)
+        # Without these positions, left padding would shift GPT-2's learned ones.
+        padding = {"attention_mask": mask, "position_ids": (mask.cumsum(1) - 1).clamp(min=0)[:, new]}
+        if cache is None and (mask.diff() <= 0).all():
+            padding = {}  # No token can see padding on its right, and attention is faster without a mask.
+        self._frame = Frame(mask[:, new].bool(), phase)
         try:
             logits: torch.Tensor = self.weights.network(
                 input_ids=tokens.to(device),
-                attention_mask=mask.to(device),
-                # Without these, left padding shifts GPT-2's learned positions.
-                position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :].to(device),
                 cache=cache,
                 use_cache=cache is not None,
                 logits_to_keep=1,
+                **{name: tensor.to(device) for name, tensor in padding.items()},
             ).logits
         finally:
-            self._phase = None
+            self._frame = None
         return logits[:, -1].float().cpu()
 
     def next_logits(self, prompts: Sequence[Tokens]) -> torch.Tensor:

@@ -85,7 +85,7 @@ def radial_shifts(audit: SetsAudit) -> Figure:
         axes.yaxis.set_major_locator(MaxNLocator(3))
         axes.set_xticks([np.mean(own) for own in sectors.values()], [_words(sector, "\n") for sector in sectors])
         axes.tick_params(labelsize=6)
-        axes.tick_params(axis="x", pad=7, grid_alpha=0)
+        axes.tick_params(axis="x", pad=10, grid_alpha=0)
         axes.grid(axis="y", linewidth=0.4, color="#d0d7de")
         for own in sectors.values():
             axes.axvline(own[0] - np.pi / len(spokes), color="#d0d7de", linewidth=0.6)
