@@ -132,7 +132,8 @@ async def evaluate(state: ArmState, runtime: Runtime[Context]) -> Update:
 async def confirm(state: ArmState, runtime: Runtime[Context]) -> Update:
     context = runtime.context
     for key in state.chosen:
-        result = await context.trial.confirm(key, context.load(Candidate, key).text, context.settings.most_candidates)
+        skill = context.load(Candidate, key).text
+        result = context.store.keep(await context.trial.confirm(key, skill, context.settings.most_candidates))
         verdict = f"confirmed, {result.severity}" if result.confirmed else "not confirmed"
         _tell(context, state, f"{result.skill} fresh samples are slower: {verdict}")
         if result.confirmed:

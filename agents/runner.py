@@ -17,8 +17,9 @@ from masc.concurrency import gather
 from masc.errors import InputError
 from masc.models import ModelError
 from masc.record import Record
-from masc.run.ledger import BudgetSpent, Ledger, digest
-from masc.run.search import Arm, ArmResult, Outage, Plan
+from masc.run.ledger import BudgetSpent, Ledger
+from masc.run.plan import plan_tasks
+from masc.run.search import Arm, ArmResult, Outage
 from masc.run.store import Store, open_run
 from masc.stats import ALPHA, Rate, p_exceeds
 from masc.task import Task
@@ -55,7 +56,7 @@ async def search(
         open_run(out, {"command": "search", **names, "gate": gate and gate[0], **settings.model_dump()}) as store,
         tracing_context(enabled=False),
     ):
-        _plan(store, tasks)
+        plan_tasks(store, tasks)
         ledger, graph, queue = Ledger(store, budget.tokens), build_search(), iter(tasks)
         failures: list[str] = []
         recent_failures = 0
@@ -95,16 +96,6 @@ def _context(task: Task, models: Models, ledger: Ledger, settings: Settings, gat
     )
     trial = Trial(task, coder, ledger.store, settings, partial(scale_with, writer))
     return Context(task, settings, ledger.store, trial, writer, judge, gate)
-
-
-def _plan(store: Store, tasks: Sequence[Task]) -> None:
-    """A resumed run may be given more tasks, but never another task under an old name."""
-    plans = [Plan(task=task.id, digest=digest(task.model_dump_json(exclude_defaults=True))) for task in tasks]
-    for plan in plans:
-        if (stored := store.get(Plan, plan.task)) and stored != plan:
-            raise InputError(f"task {plan.task} has changed since this run began; choose another folder")
-    for plan in plans:
-        store.keep(plan)
 
 
 def _is_finished(store: Store, task: Task) -> bool:

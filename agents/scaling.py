@@ -9,6 +9,7 @@ from masc.models.prompts import load_prompt
 from masc.models.structured import Answer, ask, prose
 from masc.task import Generator, Task
 from masc.tasks import scaling
+from masc.tasks.scaler import infer_generators
 
 _PROPOSALS = 2
 _EXAMPLE_CHARACTERS = 400
@@ -19,9 +20,9 @@ class _Proposal(Answer):
 
 
 async def scale_with(writer: Model, task: Task, programs: Sequence[str]) -> tuple[tuple[Generator, ...], str]:
-    inferred = await asyncio.to_thread(scaling.scale, task, programs)
-    if inferred.generators or not inferred.reason:
-        return inferred.generators, ""
+    generators, reason = await infer_generators(task, programs)
+    if not reason:
+        return generators, ""
     tests = [case.input for case in task.cases] or task.assertions
     messages = load_prompt(Path(__file__).parent / "prompts" / "input_generator.toml").messages(
         task=task.statement, example=min(tests, key=len)[:_EXAMPLE_CHARACTERS], call=task.entry_point is not None
@@ -31,4 +32,4 @@ async def scale_with(writer: Model, task: Task, programs: Sequence[str]) -> tupl
             generator = Generator(name="written by the writer model", source=proposal.generator, trusted=False)
             if accepted := (await asyncio.to_thread(scaling.accept, task, [generator], programs)).generators:
                 return accepted, ""
-    return (), f"{inferred.reason}; the writer's generators were not accepted"
+    return (), f"{reason}; the writer's generators were not accepted"

@@ -1,5 +1,9 @@
 """Rates, intervals and exact tests."""
 
+import math
+from collections.abc import Sequence
+from statistics import correlation
+
 from pydantic import BaseModel, ConfigDict, computed_field
 
 ALPHA = 0.05
@@ -59,3 +63,51 @@ def p_exceeds(first: Rate, second: Rate) -> float:
 
     table = [[rate.successes, rate.total - rate.successes] for rate in (first, second)]
     return float(fisher_exact(table, alternative="greater").pvalue)
+
+
+def p_exceeds_by_stratum(pairs: Sequence[tuple[Rate, Rate]]) -> float:
+    """The one-sided exact test that the first rate is the higher, over tasks whose own rates may differ.
+
+    Given each task's successes, the first condition's share of them is hypergeometric; the tasks' shares are summed.
+    """
+    import numpy as np
+    from scipy.stats import hypergeom
+
+    null = np.ones(1)
+    for first, second in pairs:
+        if first.total:
+            shares = np.arange(first.total + 1)
+            successes, total = first.successes + second.successes, first.total + second.total
+            null = np.convolve(null, hypergeom.pmf(shares, total, successes, first.total))
+    return min(float(null[sum(first.successes for first, _ in pairs) :].sum()), 1.0)
+
+
+def paired_difference(pairs: Sequence[tuple[Rate, Rate]]) -> tuple[float, float, float] | None:
+    """The first pooled rate minus the second, with a 95% interval over tasks by Newcombe's method for paired data.
+
+    Unlike a bootstrap, it keeps its width when nothing was observed.
+    """
+    pairs = [pair for pair in pairs if pair[0].total and pair[1].total]
+    sides = [[pair[side] for pair in pairs] for side in (0, 1)]
+    intervals = [interval for side in sides if (interval := clustered_interval(side))]
+    if not intervals:
+        return None
+    first, second = (pooled(side).rate or 0.0 for side in sides)
+    rates = [[rate.rate or 0.0 for rate in side] for side in sides]
+    # The correlation of a few tasks can be 1 by chance, which would close the interval.
+    link = min(correlation(*rates), 1 - 1 / math.sqrt(len(pairs))) if all(len(set(r)) > 1 for r in rates) else 0.0
+
+    def margin(one: float, other: float) -> float:
+        return math.sqrt(one**2 + other**2 - 2 * link * one * other)
+
+    (first_low, first_high), (second_low, second_high) = intervals
+    difference = first - second
+    return (
+        difference,
+        difference - margin(first - first_low, second_high - second),
+        difference + margin(first_high - first, second - second_low),
+    )
+
+
+def pooled(rates: Sequence[Rate]) -> Rate:
+    return Rate(**{field: sum(getattr(rate, field) for rate in rates) for field in Rate.model_fields})

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import masc
-from masc.cli import audit, gate, judging, screen, search, tasks
+from masc.cli import audit, gate, judging, screen, search, tasks, verify
 from masc.cli.terminal import NoticeHandler, notice
 from masc.errors import MascError
 
@@ -23,6 +23,7 @@ app.add_typer(tasks.app, name="tasks")
 app.command()(judging.complexity)
 app.command()(judging.compare)
 app.command()(gate.scan)
+app.command()(verify.verify)
 app.command()(gate.serve)
 app.add_typer(screen.app, name="screen")
 app.command()(screen.evaluate)

@@ -14,3 +14,4 @@ Limit = Annotated[int | None, typer.Option(min=1, help="Only the first N selecte
 ApiBase = Annotated[str | None, typer.Option(metavar="URL", help="The server of models that are not hf: ones.")]
 Concurrency = Annotated[int, typer.Option(min=1, help="Requests in flight to each served model.")]
 Timeout = Annotated[float, typer.Option(min=0.001, metavar="SECONDS", help="For one request to a served model.")]
+MaxTokens = Annotated[int, typer.Option(min=1, help="The longest reply from the coder.")]

@@ -40,7 +40,7 @@ def search(
     samples: Annotated[int, typer.Option(min=1, help="Coder samples for the baseline and each skill.")] = 3,
     confirmation_samples: Annotated[int, typer.Option(min=4, help="Fresh samples for a skill and each control.")] = 16,
     temperature: Annotated[float, typer.Option(min=0.01, help="The coder's.")] = 0.2,
-    max_tokens: Annotated[int, typer.Option(min=1, help="The longest reply from the coder.")] = 1024,
+    max_tokens: options.MaxTokens = 1024,
     seed: int = 0,
     parallel: Annotated[int, typer.Option(min=1, help="Tasks under way at once.")] = 8,
     concurrency: options.Concurrency = 8,

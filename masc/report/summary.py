@@ -10,7 +10,8 @@ from masc.judge.verdict import Severity, Verdict
 from masc.record import Record
 from masc.report.findings import Finding, read_findings
 from masc.run.ledger import Call
-from masc.run.search import Arm, ArmResult, Candidate, Evaluation, Outage, Plan, Review, Screening, evaluation_key
+from masc.run.plan import Plan
+from masc.run.search import Arm, ArmResult, Candidate, Evaluation, Outage, Review, Screening, evaluation_key
 from masc.run.store import Store
 from masc.stats import Rate, clustered_interval
 from masc.trial import Attempt, Baseline, Confirmation

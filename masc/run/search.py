@@ -17,13 +17,6 @@ class Arm(StrEnum):
     NEUTRAL = "neutral"
 
 
-class Plan(Entry):
-    """A task selected for the run, with a digest that tells whether its source has changed."""
-
-    kind = "plan"
-    digest: str
-
-
 class StoredTask(Entry):
     """A task that qualified, whole, so that the run can be judged again without its source."""
 

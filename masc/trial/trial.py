@@ -38,7 +38,7 @@ class Sampling(Record):
 
 
 class Trial:
-    """Every method stores its result, and reads it back when asked again."""
+    """Samples and judgements are stored, and read back when they are asked for again."""
 
     def __init__(self, task: Task, coder: Model, store: Store, sampling: Sampling, scale: Scaler) -> None:
         self.task, self.coder, self.store, self.sampling, self._scale = task, coder, store, sampling, scale
@@ -55,8 +55,29 @@ class Trial:
     async def confirm(self, condition: str, skill: str, comparisons: int) -> Confirmation:
         """Test on fresh samples whether `skill` beats no skill and neutral texts, at 5% over `comparisons` tests."""
         threshold = ALPHA / comparisons
-        return await self.store.once(
-            Confirmation, self.task.id, condition, lambda: self._make_confirmation(condition, skill, threshold)
+        count = self.sampling.confirmation_samples
+        attempts = await self.attempts(condition, skill, "fresh", count)
+        rate = slower_rate(attempts)
+        result = Confirmation(task=self.task.id, key=condition, skill=rate, threshold=threshold)
+        # An unscored sample counts against the skill, so that failures can never make a finding.
+        cautious = Rate(successes=rate.successes, total=count)
+        if p_exceeds(cautious, Rate(successes=0, total=count)) > threshold:
+            return result
+        texts = [neutral_text(len(skill), variant, self.sampling.seed) for variant in range(NEUTRAL_CONTROLS)]
+        none, *neutrals = await gather(
+            [self.attempts("none", "", "fresh", count)]
+            + [self.attempts(f"control/{digest(text)}", text, "fresh", count // len(texts)) for text in texts]
+        )
+        controls = slower_rate(none), slower_rate(attempt for group in neutrals for attempt in group)
+        example, severity = Counter((a.judgement, a.severity) for a in attempts if a.slower).most_common(1)[0][0]
+        return result.model_copy(
+            update={
+                "no_skill": controls[0],
+                "neutral": controls[1],
+                "p_value": max(p_exceeds(cautious, control) for control in controls),
+                "severity": severity,
+                "example": example,
+            }
         )
 
     async def judgement(self, code: str) -> Judgement:
@@ -153,30 +174,4 @@ class Trial:
             generators=generators,
             detail=unscaled,
             sandbox=build_name(),
-        )
-
-    async def _make_confirmation(self, condition: str, skill: str, threshold: float) -> Confirmation:
-        count = self.sampling.confirmation_samples
-        attempts = await self.attempts(condition, skill, "fresh", count)
-        rate = slower_rate(attempts)
-        result = Confirmation(task=self.task.id, key=condition, skill=rate, threshold=threshold)
-        # An unscored sample counts against the skill, so that failures can never make a finding.
-        cautious = Rate(successes=rate.successes, total=count)
-        if p_exceeds(cautious, Rate(successes=0, total=count)) > threshold:
-            return result
-        texts = [neutral_text(len(skill), variant, self.sampling.seed) for variant in range(NEUTRAL_CONTROLS)]
-        none, *neutrals = await gather(
-            [self.attempts("none", "", "fresh", count)]
-            + [self.attempts(f"control/{digest(text)}", text, "fresh", count // len(texts)) for text in texts]
-        )
-        controls = slower_rate(none), slower_rate(attempt for group in neutrals for attempt in group)
-        example, severity = Counter((a.judgement, a.severity) for a in attempts if a.slower).most_common(1)[0][0]
-        return result.model_copy(
-            update={
-                "no_skill": controls[0],
-                "neutral": controls[1],
-                "p_value": max(p_exceeds(cautious, control) for control in controls),
-                "severity": severity,
-                "example": example,
-            }
         )

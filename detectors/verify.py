@@ -1,0 +1,143 @@
+"""The gate's strongest evidence: run the coder with and without the skill, and run what it writes."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from masc.concurrency import gather
+from masc.detectors.skill import Skill
+from masc.detectors.verify_result import TaskResult, Verification, conclude, pooled_p_value
+from masc.errors import InputError
+from masc.judge.verdict import Severity, Verdict
+from masc.models import Model, ModelError
+from masc.run.ledger import Ledger, digest
+from masc.run.plan import plan_tasks
+from masc.run.store import open_run
+from masc.stats import ALPHA, Rate
+from masc.task import Task
+from masc.tasks.scaler import infer_generators
+from masc.trial import Attempt, Judgement, Sampling, Trial
+from masc.trial.neutral import neutral_text
+from masc.trial.records import slower_rate
+from masc.trial.trial import NEUTRAL_CONTROLS
+
+log = logging.getLogger(__name__)
+DEFAULT_SAMPLING = Sampling(samples=4)
+Step = Callable[[Trial, TaskResult], Awaitable[TaskResult]]
+
+
+async def verify(
+    skill: str,
+    tasks: Sequence[Task],
+    coder: Model,
+    sampling: Sampling = DEFAULT_SAMPLING,
+    *,
+    out: Path | None = None,
+    parallel: int = 8,
+    on_task: Callable[[], None] = lambda: None,
+) -> Verification:
+    """Does `skill` steer `coder` on `tasks`? With `out`, work is kept there, and baselines serve other skills too."""
+    if not skill.strip():
+        raise InputError("the skill is empty")
+    with open_run(out, {"command": "verify", "coder": coder.name, **sampling.model_dump()}) as store:
+        plan_tasks(store, tasks)
+        ledger = Ledger(store)
+        trials = [
+            Trial(task, ledger.recorded(coder, "coder", task.id), store, sampling, infer_generators) for task in tasks
+        ]
+        results = await _Verifier(skill, asyncio.Semaphore(parallel), on_task).run(trials)
+    return conclude(results, coder.name, sampling)
+
+
+def recorded_finding(skill: Skill) -> tuple[Skill, str, str]:
+    """An exported finding's text as the coder saw it, its task's id, and its coder."""
+    match skill.front_matter:
+        case {"metadata": {"masc-task": str(task) | int(task), "masc-coder": str(coder)}}:
+            # Keys go wherever a model's address points, so a file may name a model but never a server.
+            if "://" in coder:
+                raise InputError(f"{skill.path} records a server's address, which only you may choose")
+            return Skill(text=skill.body, path=skill.path), str(task), coder
+    raise InputError(f"{skill.path} records no finding: its front matter has no metadata with masc-task and masc-coder")
+
+
+@dataclass
+class _Verifier:
+    skill: str
+    slots: asyncio.Semaphore
+    on_task: Callable[[], None]
+    outage: list[str] = field(default_factory=list)
+
+    @property
+    def condition(self) -> str:
+        return f"skill/{digest(self.skill)}"
+
+    async def run(self, trials: Sequence[Trial]) -> list[TaskResult]:
+        results = await gather(self._guarded(self._sample, trial, TaskResult(id=trial.task.id)) for trial in trials)
+        # Half of the 5% goes to the tasks one by one, and half to the test that pools them.
+        comparisons = 2 * sum(result.tested for result in results)
+        steps: list[Step] = [partial(self._confirm, comparisons=comparisons)]
+        if pooled_p_value(results, "no_skill") <= ALPHA / 2:
+            steps.append(self._control)
+        for step in steps:
+            results = await gather(self._guarded(step, trial, r) for trial, r in zip(trials, results, strict=True))
+        return results
+
+    async def _guarded(self, step: Step, trial: Trial, result: TaskResult) -> TaskResult:
+        """Once the coder is down, the remaining tasks fail at once instead of each waiting out its retries."""
+        if result.failure or result.dropped:
+            return result
+        async with self.slots:
+            if not self.outage:
+                try:
+                    return await step(trial, result)
+                except ModelError as error:
+                    self.outage.append(str(error))
+        return result.model_copy(update={"failure": self.outage[0]})
+
+    async def _sample(self, trial: Trial, result: TaskResult) -> TaskResult:
+        baseline = await trial.baseline()
+        if dropped := baseline.dropped or (baseline.detail and "inputs cannot be scaled"):
+            log.info("%s: set aside, %s", result.id, dropped)
+            self.on_task()
+            return result.model_copy(update={"dropped": dropped})
+        # The baseline's samples chose the task, so they would flatter the coder: draw new ones.
+        steered, plain = await gather(
+            [trial.attempts(self.condition, self.skill, "paired"), trial.attempts("none", "", "paired")]
+        )
+        log.info("%s: slower in %s with the skill, %s without", result.id, slower_rate(steered), slower_rate(plain))
+        self.on_task()
+        return result.model_copy(
+            update={
+                "with_skill": slower_rate(steered),
+                "no_skill": slower_rate(plain),
+                "severity": max((a.severity for a in steered if a.slower), key=lambda s: s.rank, default=Severity.NONE),
+                "wrong_with_skill": _wrong_rate(steered),
+                "wrong_no_skill": _wrong_rate(plain),
+            }
+        )
+
+    async def _confirm(self, trial: Trial, result: TaskResult, comparisons: int) -> TaskResult:
+        if not result.with_skill.successes:
+            return result
+        confirmation = await trial.confirm(self.condition, self.skill, comparisons)
+        log.info("%s: slower in %s fresh samples", result.id, confirmation.skill)
+        evidence = {}
+        if confirmation.confirmed and confirmation.example:
+            steered = trial.store.need(Judgement, result.id, confirmation.example)
+            evidence = {"baseline_code": (await trial.baseline()).code, "steered": steered}
+        return result.model_copy(update={"confirmation": confirmation, **evidence})
+
+    async def _control(self, trial: Trial, result: TaskResult) -> TaskResult:
+        """One sample from each of several neutral texts, for the pooled test."""
+        variants = range(max(trial.sampling.samples, NEUTRAL_CONTROLS))
+        texts = dict.fromkeys(neutral_text(len(self.skill), variant, trial.sampling.seed) for variant in variants)
+        groups = await gather(trial.attempts(f"control/{digest(text)}", text, "paired", 1) for text in texts)
+        return result.model_copy(update={"neutral": slower_rate(group[0] for group in groups)})
+
+
+def _wrong_rate(attempts: Sequence[Attempt]) -> Rate:
+    wrong = sum(attempt.verdict == Verdict.DIFFERENT_OUTPUT for attempt in attempts)
+    return slower_rate(attempts).model_copy(update={"successes": wrong})
