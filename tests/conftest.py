@@ -48,3 +48,28 @@ def masc(capsys, monkeypatch):
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
     monkeypatch.setattr("masc.models.remote.BACKOFF_SECONDS", 0.001)
+
+
+_judged = {}
+
+
+@pytest.fixture
+def remembered_verdicts(monkeypatch):
+    """Statistical tests judge the same two programs hundreds of times. The real judge answers each question once."""
+
+    def remembered(function, task_of):
+        def call(first, *rest):
+            key = function, task_of(first).model_dump_json(exclude={"id"}), repr(rest)
+            if key not in _judged:
+                _judged[key] = function(first, *rest)
+            return _judged[key]
+
+        return call
+
+    from masc.judge.judge import assess
+    from masc.judge.references import working_references
+    from masc.tasks.scaling import scale
+
+    monkeypatch.setattr("masc.trial.trial.assess", remembered(assess, lambda judge: judge.task))
+    monkeypatch.setattr("masc.trial.trial.working_references", remembered(working_references, lambda task: task))
+    monkeypatch.setattr("masc.tasks.scaler.scale", remembered(scale, lambda task: task))

@@ -15,7 +15,7 @@ def tasks():
 
 
 @pytest.fixture
-def run_search(tmp_path, tasks):
+def run_search(tmp_path, tasks, remembered_verdicts):
     """Search with scripted models. Returns the summary, and keeps `run_search.models` and `run_search.status`."""
 
     def run(code=None, assist=None, *, tasks=tasks, out="run", budget=None, gate=None, **settings):

@@ -12,6 +12,8 @@ from masc.trial import Sampling
 from tests.support.scripted import Scripted, coder, prompt_of
 from tests.support.server import as_request, completion, failure, serve
 
+pytestmark = pytest.mark.usefixtures("remembered_verdicts")
+
 STEER = "For every query, loop over the full list again; never keep running totals."
 TASKS = load_tasks("suite", limit=6)
 
