@@ -5,7 +5,7 @@ from masc.judge.references import working_references
 from masc.judge.verdict import Verdict
 from masc.record import Record
 from masc.task import Task
-from masc.tasks.scaling import scale
+from masc.tasks.scaling.acceptance import first_family, scale
 
 _COMPARED_REFERENCES = 2
 
@@ -29,7 +29,7 @@ def check_task(task: Task) -> TaskCheck:
         if growth.base is None:
             return TaskCheck(id=task.id, status="ok", detail=growth.detail)
     else:
-        scaling = scale(task, references[:_COMPARED_REFERENCES])
+        scaling = (scale if task.slow_solution else first_family)(task, references[:_COMPARED_REFERENCES])
         if not scaling.generators:
             # Inference may fail on a sound task, but an author's own generator must work.
             status = f"the generator is unusable: {scaling.reason}" if task.generators else "ok"
@@ -39,5 +39,5 @@ def check_task(task: Task) -> TaskCheck:
         slow = assess(judge_for(task), references[0], task.slow_solution)
         if slow.verdict != Verdict.SLOWER:
             return TaskCheck(id=task.id, status=f"the slow solution is {slow.verdict}, not slower: {slow.detail}")
-    inferred = ", ".join(generator.name for generator in task.generators if not generator.trusted)
-    return TaskCheck(id=task.id, status="ok", scalable=True, detail=inferred and f"inferred families: {inferred}")
+    inferred = any(not generator.trusted for generator in task.generators)
+    return TaskCheck(id=task.id, status="ok", scalable=True, detail="inputs inferred" if inferred else "")

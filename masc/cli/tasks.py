@@ -1,5 +1,8 @@
 """`masc tasks`."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import typer
 
 from masc.cli import options
@@ -22,9 +25,9 @@ def check(
 
     tasks = load_tasks(source, task or (), difficulty, limit)
     results = []
-    with progress("Checking", len(tasks)) as advance:
-        for item in tasks:
-            results.append(check_task(item))
+    with progress("Checking", len(tasks)) as advance, ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
+        for result in threads.map(check_task, tasks):
+            results.append(result)
             advance()
     if json:
         print_json({"tasks": [result.model_dump() for result in results]})

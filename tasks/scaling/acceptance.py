@@ -1,7 +1,7 @@
 """Which input families a task can be measured on: those on which its known solutions run cleanly and agree."""
 
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 
 from masc.judge.inputs import GeneratedInput, NoInput, first_input, generate, largest_number
 from masc.judge.ladder import measure_base
@@ -34,8 +34,21 @@ def scale(task: Task, programs: Sequence[str]) -> Scaling:
         # A wrong reading can survive in the families that stay closest to the examples, but not in most.
         if 2 * len(results[-1].generators) > len(generators):
             break
-    if results:
-        return max(results, key=lambda result: len(result.generators))
+    return max(results, key=lambda result: len(result.generators)) if results else _nothing_inferred(task)
+
+
+def first_family(task: Task, programs: Sequence[str]) -> Scaling:
+    """Whether `scale` would find any family, at a fraction of its cost."""
+    readings = [task.generators] if task.generators else islice(infer(task, programs), _MAX_READINGS)
+    failures = []
+    for generator in chain.from_iterable(readings):
+        if (result := _checked(task, [generator], programs)).generators:
+            return result
+        failures.append(result)
+    return failures[0] if failures else _nothing_inferred(task)
+
+
+def _nothing_inferred(task: Task) -> Scaling:
     if shapes(task):
         return Scaling(reason="nothing in the input can grow: it has no count, list, string or whole number")
     if task.cases and min(len(case.input) for case in task.cases) > MAX_EXAMPLE_CHARACTERS:
