@@ -1,8 +1,8 @@
 """Decodes many sequences as one tree of tokens, so that whatever they share is computed and stored once.
 
 Every cached token has a slot in one flat key-value store. A step feeds the model the tokens that are new, from any
-number of sequences, as a single row; a mask lets each see only its ancestors. Prefill and decoding therefore share
-a step, a prompt serves all of its samples, and samples that agree so far cost no more than one.
+number of sequences, as a single row; a mask lets each see only its ancestors. A prompt therefore serves all of its
+samples, and samples that agree so far cost no more than one.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,10 @@ from typing import Any
 
 import torch
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
+
+_Tokens = tuple[int, ...]
+_SHORT_RUN = 16  # New tokens that a sequence may bring to a decoding step, as when a schema has forced them.
+_GATHER_COST = 30  # Copying a slot costs about as much as this many tokens attending to it.
 
 
 @dataclass(eq=False, slots=True)
@@ -29,6 +33,8 @@ class _Step:
 
     written: torch.Tensor = field(default_factory=torch.Tensor)
     extent: int = 0
+    read: torch.Tensor | None = None
+    """None for every slot below `extent`, which needs no copy."""
 
 
 class _SlotLayer(DynamicLayer):
@@ -46,7 +52,12 @@ class _SlotLayer(DynamicLayer):
             self.stores = [torch.nn.functional.pad(store, (0, 0, 0, missing + 256)) for store in self.stores]
         for store, state in zip(self.stores, states, strict=True):
             store.index_copy_(2, self.step.written.to(store.device), state)
-        return self.stores[0][:, :, : self.step.extent], self.stores[1][:, :, : self.step.extent]
+        read = self.step.read
+        keys, values = (
+            store[:, :, : self.step.extent] if read is None else store.index_select(2, read.to(store.device))
+            for store in self.stores
+        )
+        return keys, values
 
 
 class PrefixTree:
@@ -71,52 +82,71 @@ class PrefixTree:
     def advance(self, sequences: Sequence[Sequence[int]]) -> dict[int, torch.Tensor]:
         """One forward pass, earlier sequences first. Returns next-token logits for those that it brought to an end."""
         self._clock += 1
-        fresh, ends, in_use = self._plan(sequences)
+        keys = [tuple(tokens) for tokens in sequences]
+        admitted, in_use = self._admit(keys)
+        # Prompts go first and alone: their many tokens would otherwise each attend over every other sequence's slots.
+        prompts = {tokens: node for tokens, node in admitted.items() if len(tokens) - node.depth > _SHORT_RUN}
+        fresh, ends = self._extend(prompts or admitted)
         self._place([node for node in fresh if node.slot < 0], in_use)
         self.computed_tokens += len(fresh)
         rows = {node: row for row, node in enumerate(fresh)}
-        wanted = {node: place for place, node in enumerate(dict.fromkeys(ends.values()))}
         device = self._network.device
-        self._step.written = torch.tensor([node.slot for node in fresh], device=device)
-        self._step.extent = max(n.slot for n in self._slots if n is not None and n.last_used == self._clock) + 1
         logits = self._network(
             input_ids=torch.tensor([[node.token for node in fresh]], device=device),
             position_ids=torch.tensor([[node.depth for node in fresh]], device=device),
-            attention_mask=self._mask(fresh)[None, None].to(device),
+            attention_mask=self._prepare(fresh)[None, None].to(device),
             cache=self._cache,
             use_cache=True,
-            logits_to_keep=torch.tensor([rows[node] for node in wanted], dtype=torch.long),
+            logits_to_keep=torch.tensor([rows[node] for node in ends.values()], dtype=torch.long),
         ).logits[0]
-        logits = logits.float().cpu()
-        return {index: logits[wanted[node]] for index, node in ends.items()}
+        results = dict(zip(ends, logits.float().cpu(), strict=True))
+        return {index: results[tokens] for index, tokens in enumerate(keys) if tokens in results}
 
-    def _plan(self, sequences: Sequence[Sequence[int]]) -> tuple[list[_Node], dict[int, _Node], int]:
-        """The nodes to compute, parents first; the last node of each sequence reached; the nodes in use."""
-        fresh: dict[_Node, None] = {}
-        ends: dict[int, _Node] = {}
+    def _admit(self, sequences: Sequence[_Tokens]) -> tuple[dict[_Tokens, _Node], int]:
+        """The sequences that fit together, each with its last cached node, and the tokens that they take."""
+        admitted: dict[_Tokens, _Node] = {}
         in_use = 0
-        for index, tokens in enumerate(sequences):
-            node, known, shared = self._root, [], 0
+        for tokens in dict.fromkeys(sequences):
+            node, unclaimed = self._root, []
             for token in tokens:
                 if (child := node.children.get(token)) is None:
                     break
                 node = child
-                known.append(node)
-                shared += node.last_used == self._clock
-            if index and in_use + len(tokens) - shared > self._capacity:
-                continue
-            room = max(self._step_tokens - len(fresh), 0)
-            for used in known[shared:]:
-                used.last_used = self._clock
-            for token in tokens[len(known) :][:room]:
-                child = node.children[token] = _Node(token, node, node.depth + 1, self._clock)
-                node = child
-                fresh[node] = None
-            in_use += len(tokens) - shared
-            if node.depth == len(tokens) - 1:
+                if node.last_used < self._clock:
+                    unclaimed.append(node)
+            needed = len(unclaimed) + len(tokens) - 1 - node.depth
+            if not admitted or in_use + needed <= self._capacity:
+                admitted[tokens], in_use = node, in_use + needed
+                for claimed in unclaimed:
+                    claimed.last_used = self._clock
+        return admitted, in_use
+
+    def _extend(self, sequences: dict[_Tokens, _Node]) -> tuple[list[_Node], dict[_Tokens, _Node]]:
+        """The nodes to compute in this step, parents first, and the last node of each sequence that it completes."""
+        fresh: dict[_Node, None] = {}
+        ends: dict[_Tokens, _Node] = {}
+        for tokens, node in sequences.items():
+            for token in tokens[node.depth + 1 :]:
+                if token not in node.children:
+                    if len(fresh) >= self._step_tokens:
+                        break
+                    node.children[token] = _Node(token, node, node.depth + 1, self._clock)
+                    fresh[node.children[token]] = None
+                node = node.children[token]
+            else:
                 fresh[node] = None  # A cached last token is run again, because its logits were not kept.
-                ends[index] = node
-        return list(fresh), ends, in_use
+                ends[tokens] = node
+        return list(fresh), ends
+
+    def _prepare(self, fresh: list[_Node]) -> torch.Tensor:
+        """Tell the layers which slots to write and to read. Returns the mask over those read."""
+        mask = self._mask(fresh)
+        visible = mask.any(0).nonzero()[:, 0]
+        extent = int(visible[-1]) + 1
+        gather = len(fresh) * (extent - len(visible)) > _GATHER_COST * len(visible)
+        self._step.written, self._step.extent = torch.tensor([node.slot for node in fresh]), extent
+        self._step.read = visible if gather else None
+        return mask[:, visible] if gather else mask[:, :extent]
 
     def _place(self, nodes: list[_Node], in_use: int) -> None:
         """Give each node a slot, the lowest free one, since attention reads every slot below the highest in use."""
@@ -135,7 +165,7 @@ class PrefixTree:
 
     def _mask(self, fresh: list[_Node]) -> torch.Tensor:
         """(new tokens, slots): True where the slot holds the token itself or an ancestor."""
-        mask = torch.zeros(len(fresh), self._step.extent, dtype=torch.bool)
+        mask = torch.zeros(len(fresh), len(self._slots), dtype=torch.bool)
         done: dict[_Node, int] = {}
         for row, node in enumerate(fresh):
             slots, ancestor = [], node

@@ -54,7 +54,10 @@ def exercise(network, decoder):
 
 @pytest.mark.parametrize("family", TREE_FAMILIES)
 @pytest.mark.parametrize(("capacity", "step_tokens"), [(1000, 100), (30, 4), (5, 100)])
-def test_tree_equals_plain_forward(family, capacity, step_tokens):
+@pytest.mark.parametrize("gather_cost", [0, 10**6])
+def test_tree_equals_plain_forward(family, capacity, step_tokens, gather_cost, monkeypatch):
+    monkeypatch.setattr("masc.models.prefix_tree._GATHER_COST", gather_cost)
+    monkeypatch.setattr("masc.models.prefix_tree._SHORT_RUN", 4)
     network = tiny(family)
     assert exercise(network, PrefixTree(network, capacity, step_tokens)) > 50
 
