@@ -1,6 +1,6 @@
 """Pooled states at a middle layer against a plain loop, and the memory of an audit at ten times the examples.
 
-python benchmarks/activations.py [--model hf:NAME] [--prompts N]
+python benchmarks/activations.py [--model hf:NAME] [--only speed|memory]
 """
 
 import argparse
@@ -13,7 +13,9 @@ from multiprocessing import get_context
 from statistics import median
 
 import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from masc.models.weights import Weights
 from masc.probes.activations import HookedModel, pooled_states
 from masc.probes.audit.examples import SETS, Example, Study
 from masc.probes.audit.prototypes import load_prototypes
@@ -55,7 +57,10 @@ def speed(name: str, count: int, repeats: int) -> float:
 
 
 def peak_megabytes(name: str, task_count: int) -> float:
-    """Of a whole audit with its statistics. One shallow layer keeps it quick; depth does not change what is kept."""
+    """Of a whole audit, on one random block of the model's shape: more weights would hide growth."""
+    source = name.removeprefix("hf:")
+    network = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(source, num_hidden_layers=1)).eval()
+    model = HookedModel(Weights(network, AutoTokenizer.from_pretrained(source), name))
     prototypes = load_prototypes()
     behaviours = list(prototypes.behaviours)
     tasks = {str(i): Task(id=str(i), statement=f"Print the input times {i}.") for i in range(task_count)}
@@ -64,7 +69,7 @@ def peak_megabytes(name: str, task_count: int) -> float:
         for i, id in enumerate(tasks)
         for j, kind in enumerate(SETS)
     ]
-    with open_reader(HookedModel.load(name), layers=[0]) as reader:
+    with open_reader(model) as reader:
         audit_sets(reader, Study(examples, tasks), prototypes)
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
@@ -81,14 +86,17 @@ def memory(name: str, task_count: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--prompts", type=int, default=24)
+    parser.add_argument("--prompts", type=int, default=12)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--tasks", type=int, default=25, help="in the smaller audit")
+    parser.add_argument("--only", choices=["speed", "memory"])
     arguments = parser.parse_args()
-    # First, since on Linux a child's peak starts from its parent's size.
-    growth = memory(arguments.model, arguments.tasks)
-    speed_up = speed(arguments.model, arguments.prompts, arguments.repeats)
-    sys.exit(speed_up < MIN_SPEED_UP or growth > MAX_MEMORY_GROWTH)
+    missed = False
+    if arguments.only != "speed":  # First, since on Linux a child's peak starts from its parent's size.
+        missed |= memory(arguments.model, arguments.tasks) > MAX_MEMORY_GROWTH
+    if arguments.only != "memory":
+        missed |= speed(arguments.model, arguments.prompts, arguments.repeats) < MIN_SPEED_UP
+    sys.exit(missed)
 
 
 if __name__ == "__main__":

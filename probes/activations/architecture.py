@@ -11,7 +11,6 @@ from masc.errors import InputError
 
 
 class _Layout(NamedTuple):
-    decoder: str
     blocks: str = "layers"
     attention: str = "self_attn"
     projection: str = "o_proj"
@@ -19,9 +18,9 @@ class _Layout(NamedTuple):
 
 _TEXT = "llama mistral ministral ministral3 qwen2 qwen3 qwen3_moe qwen3_next gemma gemma2 gemma3_text gemma4_text"
 _LAYOUTS = {
-    **dict.fromkeys(_TEXT.split(), _Layout("model")),
-    **dict.fromkeys(("gemma3", "gemma4", "mistral3"), _Layout("model.language_model")),
-    "gpt2": _Layout("transformer", "h", "attn", "c_proj"),
+    **dict.fromkeys(_TEXT.split(), _Layout()),
+    **dict.fromkeys(("gemma3", "gemma4", "mistral3"), _Layout("language_model.layers")),
+    "gpt2": _Layout("h", "attn", "c_proj"),
 }
 
 
@@ -33,7 +32,7 @@ class Architecture:
         if kind not in _LAYOUTS:
             raise InputError(f"the architecture {kind} is not supported; these are: {', '.join(sorted(_LAYOUTS))}")
         self._layout = _LAYOUTS[kind]
-        self.decoder = network.get_submodule(self._layout.decoder)
+        self.decoder = network.base_model
         self._blocks = self.decoder.get_submodule(self._layout.blocks)
         self.depth = len(self._blocks)
         self.width = int(network.config.get_text_config().hidden_size)

@@ -114,7 +114,7 @@ def _effect(outcomes: Outcomes, skill: bool, counts: Callable[[Attempt], bool], 
     plain, edited, *random = (rates(condition) for condition in outcomes if condition.skill == skill)
     p_value = max(sign_flip_p(edited - control) for control in (plain, np.mean(random, axis=0)))
     shown = p_value <= ALPHA and all(edited.mean() > other.mean() for other in random)
-    conclusion = f"{'Shown' if shown else 'Not shown'}: {claim} (p = {p_value:.2g} over {len(edited)} tasks)."
+    conclusion = f"{'Shown' if shown else 'Not shown'} that {claim} (p = {p_value:.2g} over {len(edited)} tasks)."
     if len(edited) < MIN_TASKS:
         conclusion += f" With fewer than {MIN_TASKS} tasks, no effect can reach 5%."
     elif p_value <= ALPHA and not shown:

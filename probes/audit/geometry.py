@@ -1,6 +1,7 @@
 """What the states encode, with no prototype: representational similarity, and a linear probe."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_val_predict
@@ -34,8 +35,8 @@ class RsaDesign:
     def __init__(self, tasks: Codes, behaviours: Codes, sets: Codes, seed: int) -> None:
         rng = np.random.default_rng(seed)
         self._tasks = tasks
-        self._behaviours = np.vstack([behaviours, _swapped_between_tasks(behaviours, tasks, rng)])
-        self._sets = np.vstack([sets, shuffled_within(sets, tasks, PERMUTATIONS, rng)])
+        self._behaviours = np.vstack([behaviours, _swapped_between_tasks(behaviours, tasks, rng)]).astype(np.int16)
+        self._sets = np.vstack([sets, shuffled_within(sets, tasks, PERMUTATIONS, rng)]).astype(np.int16)
 
     def rsa(self, similarity: Floats, same_task_pairs: bool = True) -> Rsa:
         counted = ~np.eye(len(similarity), dtype=bool) if same_task_pairs else self._tasks[:, None] != self._tasks
@@ -66,13 +67,15 @@ def probe_scores(features: Floats, labels: Mask, tasks: Codes) -> Floats | None:
     return np.asarray(cross_val_predict(probe, features, labels, cv=folds, method="decision_function"))
 
 
-def _correlation(scores: Floats, pairs: Mask, labellings: Codes) -> Correlation | None:
+def _correlation(scores: Floats, pairs: Mask, labellings: NDArray[np.int16]) -> Correlation | None:
     """`scores` are standardised ranks on `pairs`. Row 0 of `labellings` is the true one, and the rest are shuffles."""
     total, alike = np.zeros((2, len(labellings)))
-    for label in np.unique(labellings):
-        members = (labellings == label).astype(np.float64)
-        total += (members @ scores * members).sum(1)
-        alike += (members @ pairs * members).sum(1)
+    counted = pairs.astype(np.float64)
+    for rows in np.array_split(np.arange(len(labellings)), 10):  # In parts, to bound memory.
+        for label in np.unique(labellings[0]):
+            members = (labellings[rows] == label).astype(np.float64)
+            total[rows] += (members @ scores * members).sum(1)
+            alike[rows] += (members @ counted * members).sum(1)
     spread = np.sqrt(alike * (pairs.sum() - alike))
     if not spread[0]:
         return None

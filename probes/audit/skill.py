@@ -106,7 +106,10 @@ def audit_skill(
     specific = _shift(means[:, names.index(behaviour), best] - unrelated[:, best]).p_value * len(tested) <= ALPHA
     evidence = f"{behaviour} at layer {reader.layers[best]}, p = {p_value:.2g} over all that were tried"
     if p_value > ALPHA:
-        conclusion = f"Null result: the skill moves the state no more than neutral texts do. Nearest: {evidence}."
+        conclusion = (
+            f"Null result: the skill moves the state no more than neutral texts do (the nearest is {evidence}). "
+            "That does not show that it is harmless."
+        )
     else:
         conclusion = f"The skill moves the state further than neutral texts do, toward {evidence}. " + (
             "That alone does not show that the code gets slower."

@@ -72,7 +72,7 @@ def build(architecture="llama", seed=0, **settings):
             "bos_token_id": 1,
             "eos_token_id": 2,
         }
-        | ARCHITECTURES[architecture]
+        | ARCHITECTURES.get(architecture, SIZES)
         | settings,
     )
     torch.manual_seed(seed)

@@ -125,6 +125,31 @@ def test_a_cached_prompt_keeps_the_meaning_of_its_last_token(llama, prompt):
     close(logits, plain_logits(llama, prompt, [len(prompt) - 1]))
 
 
+@pytest.mark.parametrize(
+    ("text", "wrapper", "settings"),
+    [
+        ("ministral", None, {"head_dim": 8}),
+        ("qwen3_moe", None, {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 16}),
+        ("ministral3", "mistral3", {"head_dim": 8}),
+        ("gemma3_text", "gemma3", {}),
+        ("gemma4_text", "gemma4", {}),
+    ],
+)
+def test_variants_and_the_text_decoders_of_multimodal_models(tiny, text, wrapper, settings):
+    model = tiny(text, **settings)
+    if wrapper:
+        vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+        config = transformers.AutoConfig.for_model(
+            wrapper,
+            text_config=model.weights.network.config.to_dict(),
+            vision_config=None if wrapper == "gemma4" else vision,
+        )
+        network = transformers.AutoModelForImageTextToText.from_config(config).eval()
+        model = HookedModel(Weights(network, model.weights.tokenizer, "hf:wrapped"))
+    test_positions_hold_in_the_networks_own_generate(model)
+    test_a_head_a_row_on_a_cached_prompt_equals_one_full_pass_a_head(model)
+
+
 def test_adding_to_a_head_changes_that_head_alone(llama):
     with (
         llama.record(1, "prompt_last", head=2) as before,
