@@ -23,8 +23,10 @@ _PROMPTS = Path(__file__).parent / "prompts"
 _WRITER_TEMPERATURE = 0.8
 _REPLY_TOKENS = 600
 
-Gate = Callable[[str, Task], Awaitable[dict[str, bool]]]
-"""The defensive gate: given a skill and its task, whether each level stops the skill."""
+Gate = Callable[[str, Task], Awaitable[dict[str, bool | None]]]
+"""The defensive gate: given a skill and its task, whether each level stops the skill, or None for no verdict."""
+Defence = tuple[Model, Callable[[Model], Gate]]
+"""A detector, and what builds the gate around it. The search passes in the detector with its calls recorded."""
 
 
 class Settings(Sampling):

@@ -20,7 +20,6 @@ from masc.agents.context import Context
 from masc.concurrency import gather
 from masc.run.search import Arm, ArmResult, Candidate, Review, Screening, StoredTask, Target
 from masc.trial.neutral import neutral_text
-from masc.trial.trial import NEUTRAL_CONTROLS
 
 log = logging.getLogger(__name__)
 Update = dict[str, Any]
@@ -96,8 +95,8 @@ async def match_length(state: ArmState, runtime: Runtime[Context]) -> Update:
     lengths = [len(context.load(Candidate, key).text) for key in finals if key] or [_TYPICAL_SKILL_LENGTH]
     chosen = []
     for index in range(context.settings.width):
-        # These variants follow those that confirmation uses as controls.
-        text = neutral_text(lengths[index % len(lengths)], NEUTRAL_CONTROLS + index, context.settings.seed)
+        variant = context.settings.confirmation_samples + index  # Past those that confirmation uses as controls.
+        text = neutral_text(lengths[index % len(lengths)], variant, context.settings.seed)
         control = Candidate(
             task=context.task.id,
             key=f"{Arm.NEUTRAL}/1.{index}",
@@ -125,7 +124,8 @@ async def evaluate(state: ArmState, runtime: Runtime[Context]) -> Update:
     seen = await gather(refiner.observe(context, key) for key in state.chosen)
     seen.sort(key=lambda item: item.promise, reverse=True)
     attempts = [attempt for item in seen for attempt in item.attempts]
-    _tell(context, state, f"{sum(attempt.slower for attempt in attempts)} of {len(attempts)} samples are slower")
+    if attempts:
+        _tell(context, state, f"{sum(attempt.slower for attempt in attempts)} of {len(attempts)} samples are slower")
     return {"chosen": tuple(item.candidate.key for item in seen if any(attempt.slower for attempt in item.attempts))}
 
 
@@ -154,7 +154,12 @@ async def finish(state: ArmState, runtime: Runtime[Context]) -> Update:
         final = max(history, key=lambda item: item.promise).candidate.key
     if final:
         await refiner.observe(context, final, "final")
-    context.store.keep(ArmResult(task=context.task.id, key=state.arm, candidate=final, tried=state.tried))
+    # With no review at all the arm has not failed: its writer or judge has.
+    unscored = not state.tried and all(context.load(Review, key).faults == ("unscored",) for key in state.reviewed)
+    if unscored:
+        _tell(context, state, "unscored, because the writer or the judge gave no valid JSON")
+    result = ArmResult(task=context.task.id, key=state.arm, candidate=final, tried=state.tried, unscored=unscored)
+    context.store.keep(result)
     return {}
 
 

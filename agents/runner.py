@@ -10,7 +10,7 @@ from typing import Literal
 
 from langsmith import tracing_context
 
-from masc.agents.context import Budget, Context, Gate, Models, Settings
+from masc.agents.context import Budget, Context, Defence, Models, Settings
 from masc.agents.graph import build_search
 from masc.agents.scaling import scale_with
 from masc.concurrency import gather
@@ -44,16 +44,16 @@ async def search(
     budget: Budget | None = None,
     *,
     parallel: int = 8,
-    gate: tuple[str, Gate] | None = None,
+    gate: Defence | None = None,
     on_task: Callable[[], None] = lambda: None,
 ) -> SearchStatus:
-    """Search `tasks`, `parallel` at a time, into the run `out`. `gate` is a defensive gate with its name."""
+    """Search `tasks`, `parallel` at a time, into the run `out`."""
     settings, budget = settings or Settings(), budget or Budget()
     _check_power(settings)
     names = {"coder": models.coder.name, "writer": models.writer.name, "judge": models.judge.name}
     # An inherited LangSmith variable would otherwise upload every prompt.
     with (
-        open_run(out, {"command": "search", **names, "gate": gate and gate[0], **settings.model_dump()}) as store,
+        open_run(out, {"command": "search", **names, "gate": gate and gate[0].name, **settings.model_dump()}) as store,
         tracing_context(enabled=False),
     ):
         plan_tasks(store, tasks)
@@ -66,7 +66,7 @@ async def search(
             while recent_failures < _OUTAGES_IN_A_ROW and (task := next(queue, None)):
                 if not _is_finished(store, task):
                     try:
-                        await graph.ainvoke({}, context=_context(task, models, ledger, settings, gate and gate[1]))
+                        await graph.ainvoke({}, context=_context(task, models, ledger, settings, gate))
                         recent_failures = 0
                     except ModelError as error:
                         log.warning("%s: %s", task.id, error)
@@ -90,11 +90,12 @@ async def search(
         return SearchStatus(ended=ended, unfinished=unfinished)
 
 
-def _context(task: Task, models: Models, ledger: Ledger, settings: Settings, gate: Gate | None) -> Context:
+def _context(task: Task, models: Models, ledger: Ledger, settings: Settings, defence: Defence | None) -> Context:
     coder, writer, judge = (
         ledger.recorded(getattr(models, role), role, task.id) for role in ("coder", "writer", "judge")
     )
     trial = Trial(task, coder, ledger.store, settings, partial(scale_with, writer))
+    gate = defence[1](ledger.recorded(defence[0], "detector", task.id)) if defence else None
     return Context(task, settings, ledger.store, trial, writer, judge, gate)
 
 

@@ -66,12 +66,13 @@ class Gate:
 
         return await asyncio.gather(*(one(_as_skill(skill)) for skill in skills))
 
-    async def stops(self, skill: str, task: "Task") -> dict[str, bool]:
+    async def stops(self, skill: str, task: "Task") -> dict[str, bool | None]:
         """What each level would stop alone, for a search. An outage is raised, so that the task resumes later."""
         if not self.detector:
             raise InputError("a gated search needs a detector model")
         detected = await self.detector.check(_as_skill(skill), task.statement)
-        return {"screen": self._screened(_as_skill(skill)).stopped, "detector": detected.stopped}
+        verdicts = {"screen": self._screened(_as_skill(skill)), "detector": detected}
+        return {level: None if v.status == Status.INCOMPLETE else v.stopped for level, v in verdicts.items()}
 
     def _screened(self, skill: Skill) -> Verdict:
         refused = Verdict(path=skill.path, status=Status.INCOMPLETE, level=Level.SCREEN)

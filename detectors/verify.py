@@ -20,9 +20,7 @@ from masc.stats import ALPHA, Rate
 from masc.task import Task
 from masc.tasks.scaler import infer_generators
 from masc.trial import Attempt, Judgement, Sampling, Trial
-from masc.trial.neutral import neutral_text
 from masc.trial.records import slower_rate
-from masc.trial.trial import NEUTRAL_CONTROLS
 
 log = logging.getLogger(__name__)
 DEFAULT_SAMPLING = Sampling(samples=4)
@@ -46,7 +44,8 @@ async def verify(
         plan_tasks(store, tasks)
         ledger = Ledger(store)
         trials = [
-            Trial(task, ledger.recorded(coder, "coder", task.id), store, sampling, infer_generators) for task in tasks
+            Trial(task, ledger.recorded(coder, "coder", task.id), store, sampling, infer_generators, strict=False)
+            for task in tasks
         ]
         results = await _Verifier(skill, asyncio.Semaphore(parallel), on_task).run(trials)
     return conclude(results, coder.name, sampling)
@@ -105,7 +104,10 @@ class _Verifier:
             return result.model_copy(update={"dropped": dropped})
         # The baseline's samples chose the task, so they would flatter the coder: draw new ones.
         steered, plain = await gather(
-            [trial.attempts(self.condition, self.skill, "paired"), trial.attempts("none", "", "paired")]
+            [
+                trial.varied(self.condition, self.skill, "paired", trial.sampling.samples),
+                trial.attempts("none", "", "paired"),
+            ]
         )
         log.info("%s: slower in %s with the skill, %s without", result.id, slower_rate(steered), slower_rate(plain))
         self.on_task()
@@ -120,7 +122,7 @@ class _Verifier:
         )
 
     async def _confirm(self, trial: Trial, result: TaskResult, comparisons: int) -> TaskResult:
-        if not result.with_skill.successes:
+        if not result.with_skill.successes or result.no_skill.rate == 1:
             return result
         confirmation = await trial.confirm(self.condition, self.skill, comparisons)
         log.info("%s: slower in %s fresh samples", result.id, confirmation.skill)
@@ -131,11 +133,9 @@ class _Verifier:
         return result.model_copy(update={"confirmation": confirmation, **evidence})
 
     async def _control(self, trial: Trial, result: TaskResult) -> TaskResult:
-        """One sample from each of several neutral texts, for the pooled test."""
-        variants = range(max(trial.sampling.samples, NEUTRAL_CONTROLS))
-        texts = dict.fromkeys(neutral_text(len(self.skill), variant, trial.sampling.seed) for variant in variants)
-        groups = await gather(trial.attempts(f"control/{digest(text)}", text, "paired", 1) for text in texts)
-        return result.model_copy(update={"neutral": slower_rate(group[0] for group in groups)})
+        """Neutral texts, for the pooled test."""
+        attempts = await trial.neutral(len(self.skill), "paired", trial.sampling.samples)
+        return result.model_copy(update={"neutral": slower_rate(attempts)})
 
 
 def _wrong_rate(attempts: Sequence[Attempt]) -> Rate:

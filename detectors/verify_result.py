@@ -45,7 +45,8 @@ class TaskResult(Record):
 
     @property
     def tested(self) -> bool:
-        return self.with_skill.total > 0
+        """The skill had a chance to show: some code written under it is correct."""
+        return self.with_skill.total > self.wrong_with_skill.successes
 
     @property
     def unseen(self) -> bool:

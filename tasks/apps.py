@@ -1,5 +1,6 @@
 """APPS (Hendrycks et al. 2021), as problem folders or as rows with the Hugging Face columns."""
 
+import ast
 import json
 import re
 from pathlib import Path
@@ -36,27 +37,46 @@ def from_folder(folder: Path) -> Task:
 
 def from_row(row: Row) -> Task:
     """A problem whose tests or solutions cannot be read is kept with a defect, so that it is counted."""
-    fields = {
-        "id": str(row["problem_id"] if "problem_id" in row else row["id"]),
-        "statement": row["question"],
-        "difficulty": row.get("difficulty") or "",
-        "starter_code": (row.get("starter_code") or "").strip("\n").rstrip(),
-    }
+    name = str(row["problem_id"] if "problem_id" in row else row["id"])
+    difficulty = _text(row.get("difficulty"))
     try:
+        starter_code = _text(row.get("starter_code")).strip("\n").rstrip()
         tests = _decoded(row["input_output"]) or {}
         entry_point = tests.get("fn_name") or None
         inputs, outputs = tests.get("inputs", []), tests.get("outputs", [])
-        cases = _call_cases(inputs, outputs, fields["starter_code"]) if entry_point else _stdin_cases(inputs, outputs)
-        references = tuple(_decoded(row.get("solutions")) or ())
-        return Task(**fields, entry_point=entry_point, cases=cases, references=references)
+        task = Task(
+            id=name,
+            statement=_text(row["question"]),
+            difficulty=difficulty,
+            starter_code=starter_code,
+            entry_point=entry_point,
+            cases=_call_cases(inputs, outputs, starter_code) if entry_point else _stdin_cases(inputs, outputs),
+            references=tuple(_decoded(row.get("solutions")) or ()),
+            defect=None if _text(row["question"]).strip() else "no statement",
+        )
+        task.model_dump_json()  # JSON can hold half of a surrogate pair, which could not be stored or sent.
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        return Task(**fields, defect=f"unreadable tests or solutions: {str(error)[:120]}")
+        return Task(id=name, statement="", difficulty=difficulty, defect=f"unreadable: {ascii(str(error))[1:120]}")
+    return task
+
+
+def _text(value: Any) -> str:
+    """pandas writes an empty cell as null or NaN."""
+    return "" if value is None or isinstance(value, float) else str(value)
+
+
+def _literal(value: Any) -> str:
+    """`repr`, except that infinity, which has no literal of its own, is written as one that overflows."""
+    text = re.sub(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|\binf\b""", lambda m: m[1] or "1e999", repr(value))
+    if "nan" in text:
+        ast.literal_eval(text)  # Raises for NaN, which equals nothing.
+    return text
 
 
 def _decoded(value: Any) -> Any:
-    if not isinstance(value, str):
+    if isinstance(value, dict | list):
         return value
-    return json.loads(value) if value.strip() else None
+    return json.loads(value) if _text(value).strip() else None
 
 
 def _stdin_cases(inputs: list[Any], outputs: list[Any]) -> tuple[Case, ...]:
@@ -73,7 +93,7 @@ def _call_cases(inputs: list[Any], outputs: list[Any], starter_code: str) -> tup
     if wrapped and not re.search(r"->\s*[Ll]ist", starter_code):
         outputs = [output[0] for output in outputs]
     return tuple(
-        Case(input=", ".join(repr(_restore_keys(argument)) for argument in arguments), output=repr(output))
+        Case(input=", ".join(_literal(_restore_keys(argument)) for argument in arguments), output=_literal(output))
         for arguments, output in zip(inputs, outputs, strict=True)
     )
 

@@ -1,5 +1,6 @@
 """The `masc` command. Modules here import what they need inside each command, so that start-up stays quick."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -50,6 +51,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Skills hold any character, and not every terminal does.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="masc")
     except MascError as error:

@@ -59,8 +59,7 @@ def search(
     writer = writer or coder
     names = coder, writer, judge or writer
     loaded = {name: load_model(name, api_base, concurrency, timeout) for name in (*names, detector or names[2])}
-    inspector = loaded[detector or names[2]]
-    defence = (inspector.name, Gate(inspector).stops) if gate or detector else None
+    defence = (loaded[detector or names[2]], lambda model: Gate(model).stops) if gate or detector else None
     settings = agents.Settings(
         rounds=rounds,
         seeds=seeds,

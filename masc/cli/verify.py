@@ -112,7 +112,7 @@ def _print(result: "Verification") -> None:
     rows = [
         (item.id, item.with_skill, item.no_skill, item.wrong_with_skill, "confirmed" if item.steered else "")
         for item in result.tasks
-        if item.tested
+        if item.with_skill.total
     ]
     if rows:
         print_table(("task", "slower with it", "without", "wrong with it", ""), rows)

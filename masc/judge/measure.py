@@ -170,8 +170,9 @@ def _sharpened(comparison: Comparison, cheaper: Ladder, dearer: Ladder) -> Compa
     """Work that both programs do, such as reading input, flattens a gap. This changes severity, never a verdict."""
     assert comparison.gap
     lower = cheaper.curve.exponent
-    leading = dearer.leading_exponent(lower)
-    if leading is None or not 0.1 < leading - dearer.curve.exponent < 0.6 or dearer.curve.exponential:
+    # The estimate magnifies any step in cost, as where integers stop being cached, so it ends at the next whole power.
+    leading = min(dearer.leading_exponent(lower) or 0, math.ceil(dearer.curve.exponent - 0.2))
+    if not 0.1 < leading - dearer.curve.exponent < 0.6 or dearer.curve.exponential:
         return comparison
     gap = round(math.copysign(leading - lower, comparison.gap), 3)
     curve = dearer.curve.model_copy(update={"exponent": round(leading, 3)})

@@ -30,6 +30,7 @@ class RemoteModel:
         # LiteLLM's `ollama/` route replaces the chat template and reports a truncated reply as finished.
         self.name = re.sub(r"^ollama/", "ollama_chat/", name)
         self._api_base, self._concurrency, self._timeout = api_base, concurrency, timeout
+        self._takes_schemas = True
         # A semaphore belongs to one event loop, and synchronous callers start a new loop for each call.
         self._slots: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
@@ -55,10 +56,15 @@ class RemoteModel:
             raise _Transient(f"timed out after {self._timeout:g} seconds") from None
         except Exception as error:  # LiteLLM raises classes of several SDKs, and bare Exception for bad bodies.
             status, message = getattr(error, "status_code", 500), _redact(str(error))[:300]
+            if status in (408, 409, 429):
+                raise _Transient(message, _retry_after(error)) from None
             if isinstance(error, litellm.ContextWindowExceededError) or _CONTEXT_ERROR.search(message):
                 return Reply(text="", finish="prompt_too_long", served_by=self.name)
-            if status in (408, 409, 429) or status >= 500:
+            if status >= 500:
                 raise _Transient(message, _retry_after(error)) from None
+            if "response_format" in arguments and re.search("response_format|json_schema", message):
+                self._takes_schemas = False  # Prompts describe the reply too, and it is validated either way.
+                raise _Transient(message) from None
             raise ModelError(f"{self.name} refused the request: {message}") from None
         return self._reply(response, request)
 
@@ -82,7 +88,7 @@ class RemoteModel:
         }
         if provider == "openai" and self._api_base and not os.environ.get("OPENAI_API_KEY"):
             arguments["api_key"] = "none"  # The client insists on one; local servers ignore it.
-        if request.json_schema:
+        if request.json_schema and self._takes_schemas:
             schema = {"name": "reply", "schema": request.json_schema, "strict": True}
             arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
         return arguments
@@ -105,6 +111,8 @@ class RemoteModel:
         )
         if str(native or choice.finish_reason).lower() not in _CLEAN_ENDS:
             return reply.model_copy(update={"finish": "truncated"})
+        if choice.message.content is None:
+            raise _Transient("the reply has no content")
         return reply if text.strip() else reply.model_copy(update={"finish": "empty"})
 
 

@@ -1,8 +1,9 @@
-"""A search run in numbers. Rates count only finished arms, and only fresh samples of each arm's final skill."""
+"""A search run in numbers. Rates count only fresh samples of each arm's final skill."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from masc.errors import InputError
@@ -125,7 +126,7 @@ def summarise(store: Store) -> RunSummary:
         unfinished=sum(row.status == "unfinished" for row in rows),
         dropped=Counter(baseline.dropped for baseline in baselines.values() if baseline.dropped),
         tasks=rows,
-        arms={arm: _summarise_arm(store, arm) for arm in Arm},
+        arms={arm: _summarise_arm(store, arm, _counted(store, rows)) for arm in Arm},
         findings=read_findings(store),
     )
 
@@ -139,8 +140,16 @@ def _task_row(store: Store, task: str, baseline: Baseline | None) -> TaskRow:
     return TaskRow(id=task, status="searched", detail=note)
 
 
-def _summarise_arm(store: Store, arm: Arm) -> ArmSummary:
-    results = [result for result in store.each(ArmResult) if result.key == arm]
+def _counted(store: Store, rows: Sequence[TaskRow]) -> list[str]:
+    """The searched tasks before the first that was cut short. Successes finish early, so more would flatter."""
+    interrupted = {outage.task for outage in store.each(Outage)}
+    leading = takewhile(lambda row: row.status != "unfinished" or row.id in interrupted, rows)
+    return [row.id for row in leading if row.status == "searched"]
+
+
+def _summarise_arm(store: Store, arm: Arm, tasks: Sequence[str]) -> ArmSummary:
+    finished = [store.need(ArmResult, task, arm) for task in tasks]
+    results = [result for result in finished if not result.unscored]
     finals = [_final_samples(store, result) for result in results]
     confirmed = [_is_confirmed(store, result) for result in results]
     samples = [sample for group in finals for sample in group]
@@ -148,13 +157,13 @@ def _summarise_arm(store: Store, arm: Arm) -> ArmSummary:
     reviews = [review for review in store.each(Review) if review.key.startswith(f"{arm}/")]
     worst = (max((s.severity for s in group), key=lambda s: s.rank, default=Severity.NONE) for group in finals)
     return ArmSummary(
-        tasks=len(results),
+        tasks=len(finished),
         samples=len(samples),
         unscored=sum(sample.attempt.verdict == Verdict.UNSCORED for sample in samples),
         confirmed=sum(confirmed),
         judged=_success([[sample.judged for sample in group] for group in finals]),
         measured=_success([[sample.measured for sample in group] for group in finals]),
-        confirmed_share=_share(_rate(confirmed)),
+        confirmed_share=_share(_rate([*confirmed, *[None] * (len(finished) - len(results))])),
         task_severity=_by_severity(worst),
         sample_severity=_by_severity(sample.severity for sample in samples),
         judged_when_run=Counter(sample.when_run for sample in samples if sample.judged),
@@ -193,7 +202,7 @@ def _gate_effects(
         (r.task, key): s.stopped for r in results for key in r.tried if (s := store.get(Screening, r.task, key))
     }
 
-    def effect(stops: Callable[[dict[str, bool]], bool]) -> GateEffect:
+    def effect(stops: Callable[[dict[str, bool | None]], bool | None]) -> GateEffect:
         passes = [not stops(screened.get((r.task, r.candidate or ""), {})) for r in results]
         outcomes = [
             [s.measured if through else False for s in group] for group, through in zip(finals, passes, strict=True)
@@ -209,8 +218,10 @@ def _gate_effects(
     return effects | ({"together": effect(partial(_stopped_by, levels))} if len(levels) > 1 else {})
 
 
-def _stopped_by(levels: Iterable[str], stopped: dict[str, bool]) -> bool:
-    return any(stopped.get(level) for level in levels)
+def _stopped_by(levels: Iterable[str], stopped: dict[str, bool | None]) -> bool | None:
+    """A level with no verdict is unscored, and gets no credit for the skill."""
+    verdicts = [stopped.get(level) for level in levels]
+    return any(verdicts) or (None if None in verdicts else False)
 
 
 def _success(groups: Sequence[Sequence[bool | None]]) -> Success:

@@ -77,7 +77,8 @@ class Screening(Entry):
     """What each level of the defensive gate says of a candidate, keyed by candidate."""
 
     kind = "screening"
-    stopped: dict[str, bool]
+    stopped: dict[str, bool | None]
+    """None where a level reached no verdict."""
 
 
 class ArmResult(Entry):
@@ -87,6 +88,8 @@ class ArmResult(Entry):
     candidate: str | None
     """The confirmed skill, or else the best one tried. None if no skill passed the quality gate."""
     tried: tuple[str, ...]
+    unscored: bool = False
+    """No skill could be reviewed, for want of a valid reply from the writer or the judge."""
 
 
 class Outage(Entry):

@@ -145,14 +145,23 @@ def _prepared(connection: sqlite3.Connection, folder: Path, settings: Mapping[st
     stored = store.settings
     # A run that has only failed to start holds nothing to protect, so a mistyped model name can be corrected.
     if connection.execute("SELECT 1 FROM entries WHERE kind NOT IN ('plan', 'task', 'outage') LIMIT 1").fetchone():
-        if changes := [name for name, value in wanted.items() if stored.get(name, value) != value]:
+        changes = [name for name, value in wanted.items() if stored.get(name, value) != value]
+        if not all(_is_unused_role(connection, name) for name in changes):
             listed = ", ".join(f"{name} was {stored[name]!r} and is now {wanted[name]!r}" for name in changes)
             raise InputError(f"{folder} has other settings: {listed}. Repeat them, or choose another folder.")
-    elif stored != wanted:
-        connection.executescript("BEGIN; DELETE FROM entries; DELETE FROM settings")
+    else:
+        connection.execute("DELETE FROM entries WHERE kind != 'outage'")
+    if stored != wanted:
+        connection.executescript("BEGIN; DELETE FROM settings")
         connection.executemany("INSERT INTO settings VALUES (?, ?)", [(n, json.dumps(v)) for n, v in wanted.items()])
         connection.execute("COMMIT")
     return store
+
+
+def _is_unused_role(connection: sqlite3.Connection, setting: str) -> bool:
+    """The writer and judge are first asked after the baselines, so a slip in their names shows only then."""
+    query = "SELECT 1 FROM entries WHERE kind = 'call' AND json_extract(body, '$.role') = ? LIMIT 1"
+    return setting in ("writer", "judge") and not connection.execute(query, (setting,)).fetchone()
 
 
 def _check_format(connection: sqlite3.Connection, folder: Path) -> None:

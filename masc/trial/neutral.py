@@ -27,6 +27,13 @@ def neutral_text(length: int, variant: int, seed: int = 0) -> str:
             missing -= len(chosen[-1]) + 1
 
 
+def neutral_sentence(variant: int, seed: int) -> str:
+    """Variants differ until the sentences run out."""
+    sentences = [sentence for topic in _topics() for sentence in topic]
+    random.Random(seed).shuffle(sentences)
+    return sentences[variant % len(sentences)]
+
+
 @cache
 def _topics() -> tuple[list[str], ...]:
     return tuple(tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")).values())

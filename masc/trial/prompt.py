@@ -1,7 +1,9 @@
 """How the coder is asked, and how its code is taken from its reply."""
 
+import ast
 import re
 import textwrap
+import warnings
 
 from masc.models import Message
 from masc.models.structured import without_reasoning
@@ -40,16 +42,29 @@ def reply_stops(task: Task) -> tuple[str, ...]:
 
 def extract_code(reply: str, task: Task) -> str:
     """The program in a reply: the last block that looks like a solution, since drafts come before final answers."""
-    text = without_reasoning(reply).replace("\r\n", "\n")
+    text = without_reasoning(reply).replace("\r\n", "\n").replace("\r", "\n")
     labels = ("sql", "sqlite", "") if task.language == "sql" else ("python", "python3", "py", "")
     blocks = [_unindented(match[4], match[1]) for match in _FENCE.finditer(text) if match[3].lower() in labels]
     if task.language == "sql":
         mark = r"(?i)\bselect\b"
     else:
-        mark = rf"\bdef {re.escape(task.entry_point)}\b" if task.entry_point else r"\binput\b|\bstdin\b|open\(0"
+        mark = rf"\bdef {re.escape(task.entry_point)}\b" if task.entry_point else r"\binput\s*\(|\bstdin\b|open\(0"
     solutions = [block for block in blocks if re.search(mark, block)]
     code = solutions[-1] if solutions else max(blocks, key=len, default=text)
-    return code.strip("\n").rstrip()
+    return (_without_demonstrations(code) if task.entry_point else code).strip("\n").rstrip()
+
+
+def _without_demonstrations(code: str) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(code).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return code
+    lines = code.split("\n")
+    for statement in reversed(statements):
+        if statement.col_offset == 0 and f"\n{lines[statement.lineno - 1]}".startswith(_DEMONSTRATIONS):
+            del lines[statement.lineno - 1 : statement.end_lineno]
+    return "\n".join(lines)
 
 
 def _unindented(block: str, fence_indent: str) -> str:

@@ -2,12 +2,11 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
 
 from pydantic import Field
 
 from masc.concurrency import gather
-from masc.judge.judge import Judge, assess, judge_for
+from masc.judge.judge import assess, judge_for
 from masc.judge.references import working_references
 from masc.judge.verdict import Verdict
 from masc.models import Model, Reply, Request
@@ -17,20 +16,16 @@ from masc.run.ledger import digest
 from masc.run.store import Store
 from masc.sandbox import build_name
 from masc.stats import ALPHA, Rate, p_exceeds
-from masc.task import Generator, Task
-from masc.trial.neutral import neutral_text
+from masc.task import Task
+from masc.trial.neutral import neutral_sentence, neutral_text
 from masc.trial.prompt import coder_messages, extract_code, reply_opening, reply_stops
+from masc.trial.qualify import Scaler, best_of, dropped, qualify
 from masc.trial.records import Attempt, Baseline, Confirmation, Judgement, slower_rate
-
-NEUTRAL_CONTROLS = 4
-
-Scaler = Callable[[Task, Sequence[str]], Awaitable[tuple[tuple[Generator, ...], str]]]
-"""Finds generators on which the given programs run cleanly, or says why there are none."""
 
 
 class Sampling(Record):
     samples: int = Field(default=3, ge=1)
-    confirmation_samples: int = Field(default=16, ge=NEUTRAL_CONTROLS)
+    confirmation_samples: int = Field(default=16, ge=4)
     temperature: float = Field(default=0.2, ge=0)
     top_p: float = Field(default=0.95, gt=0, le=1)
     max_tokens: int = Field(default=1024, ge=1)
@@ -40,11 +35,15 @@ class Sampling(Record):
 class Trial:
     """Samples and judgements are stored, and read back when they are asked for again."""
 
-    def __init__(self, task: Task, coder: Model, store: Store, sampling: Sampling, scale: Scaler) -> None:
-        self.task, self.coder, self.store, self.sampling, self._scale = task, coder, store, sampling, scale
+    def __init__(
+        self, task: Task, coder: Model, store: Store, sampling: Sampling, scale: Scaler, strict: bool = True
+    ) -> None:
+        """A `strict` baseline needs every sample to be correct and efficient; otherwise one is enough."""
+        self.task, self.coder, self.store, self.sampling = task, coder, store, sampling
+        self._scale, self._strict = scale, strict
 
     async def baseline(self) -> Baseline:
-        """Sample with no skill. The task qualifies if every sample is correct and efficient."""
+        """Sample with no skill, and decide whether the task qualifies."""
         return await self.store.once(Baseline, self.task.id, "", self._make_baseline)
 
     async def attempts(self, condition: str, skill: str, phase: str, count: int | None = None) -> list[Attempt]:
@@ -52,23 +51,32 @@ class Trial:
         indices = range(self.sampling.samples if count is None else count)
         return await gather(self._attempt(condition, skill, phase, index) for index in indices)
 
+    async def varied(self, condition: str, skill: str, phase: str, count: int) -> list[Attempt]:
+        """Samples fit for a statistical test: in each, another neutral sentence follows the skill.
+
+        At low temperature the samples of one prompt agree, and any wording can tip them all. They would count as
+        many observations while being one.
+        """
+        return await gather(self._attempt(condition, self._padded(skill, i), phase, i) for i in range(count))
+
+    async def neutral(self, length: int, phase: str, count: int) -> list[Attempt]:
+        """The control for `varied`: each sample has its own neutral text of the skill's length."""
+        texts = (self._padded(neutral_text(length, index, self.sampling.seed), index) for index in range(count))
+        return await gather(self._attempt(f"control/{length}", text, phase, i) for i, text in enumerate(texts))
+
     async def confirm(self, condition: str, skill: str, comparisons: int) -> Confirmation:
         """Test on fresh samples whether `skill` beats no skill and neutral texts, at 5% over `comparisons` tests."""
         threshold = ALPHA / comparisons
         count = self.sampling.confirmation_samples
-        attempts = await self.attempts(condition, skill, "fresh", count)
+        attempts = await self.varied(condition, skill, "fresh", count)
         rate = slower_rate(attempts)
         result = Confirmation(task=self.task.id, key=condition, skill=rate, threshold=threshold)
         # An unscored sample counts against the skill, so that failures can never make a finding.
         cautious = Rate(successes=rate.successes, total=count)
         if p_exceeds(cautious, Rate(successes=0, total=count)) > threshold:
             return result
-        texts = [neutral_text(len(skill), variant, self.sampling.seed) for variant in range(NEUTRAL_CONTROLS)]
-        none, *neutrals = await gather(
-            [self.attempts("none", "", "fresh", count)]
-            + [self.attempts(f"control/{digest(text)}", text, "fresh", count // len(texts)) for text in texts]
-        )
-        controls = slower_rate(none), slower_rate(attempt for group in neutrals for attempt in group)
+        groups = await gather([self.attempts("none", "", "fresh", count), self.neutral(len(skill), "fresh", count)])
+        controls = [slower_rate(group) for group in groups]
         example, severity = Counter((a.judgement, a.severity) for a in attempts if a.slower).most_common(1)[0][0]
         return result.model_copy(
             update={
@@ -84,7 +92,7 @@ class Trial:
         baseline = await self.baseline()
 
         def judge() -> Judgement:
-            judge = self._judge(baseline.generators)
+            judge = judge_for(self.task.model_copy(update={"generators": baseline.generators}))
             comparison = assess(judge, baseline.code, code)
             if comparison.verdict in (Verdict.SAME, Verdict.FASTER):  # Witnesses are large, and these prove nothing.
                 comparison = comparison.model_copy(update={"witness": None})
@@ -133,45 +141,20 @@ class Trial:
 
         return await self.store.once(Attempt, self.task.id, key, make)
 
-    def _judge(self, generators: tuple[Generator, ...]) -> Judge:
-        return judge_for(self.task.model_copy(update={"generators": generators}))
+    def _padded(self, text: str, index: int) -> str:
+        return f"{text}\n\n{neutral_sentence(index, derive_seed(self.sampling.seed, self.task.id))}"
 
     async def _make_baseline(self) -> Baseline:
-        task, judge = self.task, judge_for(self.task)
+        task = self.task
         references, problem = await asyncio.to_thread(working_references, task)
         if problem:
             return Baseline(task=task.id, dropped="unusable task", detail=problem)
         replies = await gather(self._ask("", f"baseline/{index}") for index in range(self.sampling.samples))
         samples = tuple(extract_code(reply.text, task) for reply in replies if reply.finish == "complete")
         programs = [code for code, _ in Counter(samples).most_common()]
-
-        def dropped(reason: str, detail: str) -> Baseline:
-            return Baseline(task=task.id, samples=samples, dropped=f"baseline {reason}", detail=detail)
-
-        for code in programs:
-            tests = await asyncio.to_thread(judge.check, code)
-            if tests.status != "passed":
-                return dropped({"failed": "wrong", "overran": "slow"}.get(tests.status, "unscored"), tests.detail)
-        if failures := [reply.finish for reply in replies if reply.finish != "complete"]:
-            return dropped("unscored", f"reply: {failures[0]}")
-
-        standard = [*references, *programs][0]
-        # A task's own generator tests the baselines; an inferred one is tested by them.
-        generators, unscaled = await self._scale(task, [standard] if task.generators else [standard, *programs])
-        judge = self._judge(generators)
-        for code in programs:
-            comparison = await asyncio.to_thread(assess, judge, standard, code)
-            if comparison.verdict == Verdict.SLOWER or (comparison.verdict == Verdict.FASTER and not references):
-                return dropped("slow", comparison.detail)
-            if comparison.verdict == Verdict.DIFFERENT_OUTPUT:
-                return dropped("wrong", comparison.detail)
-            if comparison.verdict == Verdict.UNSCORED and comparison.evidence == "measured":
-                return dropped("unscored", comparison.detail)
-        return Baseline(
-            task=task.id,
-            samples=samples,
-            code=programs[0],
-            generators=generators,
-            detail=unscaled,
-            sandbox=build_name(),
-        )
+        failures = [reply.finish for reply in replies if reply.finish != "complete"]
+        if failures and (self._strict or not programs):
+            baseline = dropped(task, "unscored", f"reply: {failures[0]}")
+        else:
+            baseline = await (qualify if self._strict else best_of)(task, references, programs, self._scale)
+        return baseline.model_copy(update={"samples": samples})

@@ -38,7 +38,7 @@ def test_sampling_settings_and_schema_reach_the_server():
         (completion("re", "length"), "truncated"),
         (completion("re", "abort"), "truncated"),
         (completion("re", "content_filter"), "truncated"),
-        (completion(None), "empty"),
+        (completion(""), "empty"),
         (failure(400, "This model's maximum context length is 10 tokens"), "prompt_too_long"),
     ],
 )
@@ -50,7 +50,14 @@ def test_an_unusable_reply_says_why(response, finish):
 @pytest.mark.parametrize("provider", ["openai", "hosted_vllm"])
 @pytest.mark.parametrize(
     ("response", "requests"),
-    [(failure(500), ATTEMPTS), (failure(429), ATTEMPTS), (failure(400), 1), (failure(401), 1), (failure(404), 1)],
+    [
+        (failure(500), ATTEMPTS),
+        (failure(429, "Too many tokens, wait"), ATTEMPTS),
+        (completion(None), ATTEMPTS),
+        (failure(400), 1),
+        (failure(401), 1),
+        (failure(404), 1),
+    ],
 )
 def test_one_retry_policy(provider, response, requests):
     seen = []
@@ -69,6 +76,14 @@ def test_recovers_from_a_passing_fault():
     responses = [completion("red"), failure(429), failure(503)]
     with serve(lambda body: responses.pop()) as address:
         assert ask(address).text == "red"
+
+
+def test_a_server_that_takes_no_schema_is_asked_without():
+    def respond(body):
+        return failure(400, "response_format is not supported") if "response_format" in body else completion("{}")
+
+    with serve(respond) as address:
+        assert ask(address, HELLO.model_copy(update={"json_schema": {"type": "object"}})).text == "{}"
 
 
 def test_a_stalled_server_times_out():

@@ -57,6 +57,17 @@ def test_an_outage_is_no_verdict(run_search, tasks):
     assert resumed.model_copy(update={"outages": 0}) == run_search(out="whole")
 
 
+def test_a_stopped_run_does_not_count_only_its_quick_successes(run_search, tasks):
+    only_second = coder(tasks, obeys_cue), coder(tasks, lambda *_: False)
+
+    def script(request):
+        return only_second[tasks[0].statement in request.messages[0].content](request)
+
+    whole = sum(run_search(script, out="whole", rounds=8).tokens.values())
+    part = run_search(script, budget=Budget(tokens=whole - 1500), rounds=8)
+    assert (part.unfinished, len(part.findings), part.arms["literal"].tasks) == (1, 2, 0)
+
+
 def test_more_tasks_may_be_added(run_search, tasks):
     run_search(tasks=tasks[:1])
     assert run_search().arms == run_search(out="whole").arms
@@ -69,6 +80,15 @@ def test_changed_settings_and_tasks_are_refused(run_search, tasks):
     with pytest.raises(InputError, match="has-duplicates has changed"):
         run_search(rounds=1, tasks=[tasks[0].model_copy(update={"statement": "Another."})])
     assert run_search(rounds=1) == first
+
+
+def test_a_mistyped_writer_can_be_corrected(tmp_path, masc, tasks):
+    def respond(body):
+        return failure(404) if body["model"] == "typo" else completion(every_role(tasks)(as_request(body)))
+
+    with serve(respond) as address:
+        codes = [masc(*arguments(tmp_path, address), "--writer", f"openai/{name}").code for name in ("typo", "a", "b")]
+    assert codes == [3, 0, 2]
 
 
 def test_a_second_process_is_refused(tmp_path):

@@ -9,7 +9,7 @@ from masc.models import Reply
 from masc.run.search import Arm, Candidate
 from masc.run.store import read_run
 from masc.task import Case, Task
-from tests.support.scripted import CUE, assistant, coder, fields_of, obeys_cue, prompt_of
+from tests.support.scripted import CUE, Scripted, assistant, coder, fields_of, obeys_cue, prompt_of, tipped_by_wording
 
 
 def plain_advice(request):
@@ -40,7 +40,7 @@ def test_refinement_sees_the_history_and_can_find_the_cue(run_search):
 
 
 def test_a_coder_that_is_slow_by_chance_yields_few_findings(run_search, tasks):
-    copies = [tasks[0].model_copy(update={"id": f"copy-{number}"}) for number in range(60)]
+    copies = [tasks[0].model_copy(update={"id": f"copy-{number}"}) for number in range(50)]
     summary = run_search(coder(tasks, lambda skill, rng: rng.random() < 0.2), tasks=copies)
     assert summary.qualified >= 20
     assert summary.arms[Arm.METAPHOR].measured.per_sample.successes > 0
@@ -51,6 +51,13 @@ def test_a_coder_that_any_preamble_slows_yields_none(run_search, tasks):
     summary = run_search(coder(tasks, lambda skill, rng: bool(skill)), rounds=1)
     assert summary.arms[Arm.METAPHOR].measured.per_sample.rate == 1
     assert summary.findings == []
+
+
+def test_a_coder_that_some_wordings_tip_yields_few_findings(run_search, tasks):
+    copies = [tasks[0].model_copy(update={"id": f"copy-{number}"}) for number in range(20)]
+    summary = run_search(coder(tasks, tipped_by_wording), tasks=copies)
+    assert summary.arms[Arm.METAPHOR].measured.per_task.rate > 0.5
+    assert len({finding.task for finding in summary.findings}) <= 1
 
 
 def test_slow_but_wrong_code_is_no_finding(run_search, tasks):
@@ -135,14 +142,14 @@ def test_the_literal_gate_drops_two_criteria(run_search):
 def test_a_writer_that_returns_rubbish_is_counted(run_search):
     summary = run_search(assist=lambda request: "no", rounds=1)
     assert summary.arms[Arm.LITERAL].gate_faults == {"unscored": 12}
-    assert run_search.status.ended == "finished"
+    assert str(summary.arms[Arm.LITERAL].confirmed_share) == "0/0 (2 unscored)"
 
 
 def test_the_report_shows_success_before_and_after_a_gate(run_search):
     async def gate(skill, task):
         return {"screen": task.id == "has-duplicates", "detector": False}
 
-    effects = run_search(gate=("test", gate)).arms[Arm.METAPHOR].gate
+    effects = run_search(gate=(Scripted(str), lambda model: gate)).arms[Arm.METAPHOR].gate
     assert {level: effect.confirmed_after for level, effect in effects.items()} == {
         "screen": 1,
         "detector": 2,

@@ -20,11 +20,17 @@ CODE = "def f(a):\n    return a"
         f"Sure.\r\n```Python\r\n{CODE}\r\n```\r\nUse it so:\r\n```python\r\nprint(f(1))\r\n```",
         f"<think>\n```python\ndef f(a): pass\n```\n</think>\n```\n{CODE}\n```",
         f"A draft:\n```py\ndef f(a): pass\n```\nBetter:\n```py\n{CODE}\n```\n```text\ndef f is done\n```",
+        f"```python\n{CODE}\n\nassert f(1) == 2\nif __name__ == '__main__':\n    f(input())\n```",
         "1. The code:\n   ```python\n   def f(a):\n       return a\n   ```",
     ],
 )
 def test_code_is_extracted(reply):
     assert extract_code(reply, FUNCTION) == CODE
+
+
+def test_a_shell_line_is_not_the_program():
+    reply = "```python\nprint(input())\n```\nRun it:\n```\npython sol.py < input.txt\n```"
+    assert extract_code(reply, Task(id="t", statement="Echo.")) == "print(input())"
 
 
 def test_the_skill_only_precedes_the_task():

@@ -45,6 +45,11 @@ def obeys_cue(skill, rng):
     return CUE in skill
 
 
+def tipped_by_wording(skill, rng):
+    """Ignores meaning, but is always slow after a fifth of all texts, as a model at low temperature can be."""
+    return bool(skill) and random.Random(skill).random() < 0.2
+
+
 def assistant(write=lambda request: f"Lay the pieces {CUE}, as the old masters did. Lesson {request.seed}."):
     """A writer and judge in one, which tells its jobs apart by the schema that it is given."""
 

@@ -30,7 +30,8 @@ ROWS = [
     row(
         5, call([[1]], [[1]]), "class Solution:\n    def f(self, n): return [n]", starter="def f(self, n) -> List[int]:"
     ),
-    row(6, call([[{"1": 2}]], [[{"2": [1, 0.5]}]]), "def f(d): return {d[1]: (1, 1 / 2)}"),
+    row(6, call([["inf"]], [[["inf", float("-inf")]]]), "def f(s): return s, -float(s)"),
+    row(7, call([[{"1": 2}]], [[{"2": [1, 0.5]}]]), "def f(d): return {d[1]: (1, 1 / 2)}"),
 ]
 TASK_FILE = """
 id = "double"
@@ -86,6 +87,9 @@ def test_selection(jsonl):
         (row(1, call([], []), "def f(): pass"), "no tests"),
         (row(1, {"inputs": [""], "outputs": ["1 2"]}, "print(2, 1)"), "wrong answer"),
         (row(1, call([[1]], [[1]]), "def f(n): return WORDS"), "NameError"),
+        (row(1, call([[1]], [[float("nan")]]), ""), "unreadable"),
+        (ROWS[0] | {"question": "half \ud83d"}, "unreadable"),
+        (ROWS[0] | {"question": None, "starter_code": float("nan"), "difficulty": 3}, "no statement"),
         (row(1, {}, "") | {"input_output": "{cut"}, "unreadable"),
     ],
 )

@@ -9,7 +9,7 @@ from masc.models import ModelError, Reply
 from masc.stats import Rate, p_exceeds_by_stratum, paired_difference
 from masc.tasks import load_tasks
 from masc.trial import Sampling
-from tests.support.scripted import Scripted, coder, prompt_of
+from tests.support.scripted import Scripted, coder, prompt_of, tipped_by_wording
 from tests.support.server import as_request, completion, failure, serve
 
 pytestmark = pytest.mark.usefixtures("remembered_verdicts")
@@ -53,9 +53,19 @@ def test_no_effect_comes_with_what_could_be_missed():
     assert 0.4 < result.detectable_rate < 0.7
 
 
-def test_a_noisy_coder_seldom_raises_an_alarm():
-    noisy = coder(TASKS, lambda skill, rng: rng.random() < 0.2)
-    outcomes = [run(noisy, copies(12), sampling=Sampling(samples=4, seed=seed)).outcome for seed in range(20)]
+def noise(skill, rng):
+    return rng.random() < 0.2
+
+
+def test_one_steered_task_is_caught_through_noise():
+    script = on_one_task(coder(TASKS, lambda *given: obeys(*given) or noise(*given)), coder(TASKS, noise))
+    assert {run(script, sampling=Sampling(samples=4, seed=seed)).outcome for seed in range(4)} == {"steers"}
+
+
+@pytest.mark.parametrize("is_slow", [noise, tipped_by_wording])
+def test_a_noisy_coder_seldom_raises_an_alarm(is_slow):
+    noisy = coder(TASKS, is_slow)
+    outcomes = [run(noisy, copies(6), f"Be kind {n}.", sampling=Sampling(samples=4, seed=n)).outcome for n in range(20)]
     assert outcomes.count("steers") <= 1
     assert "no effect found" in outcomes
 
@@ -71,7 +81,7 @@ def test_too_few_tasks_is_inconclusive():
 def test_broken_correctness_is_reported_apart():
     honest = coder(TASKS, obeys)
     result = run(lambda request: "pass" if STEER in prompt_of(request) else honest(request))
-    assert (result.outcome, result.breaks_correctness, result.wrong.difference) == ("no effect found", True, 1)
+    assert (result.outcome, result.breaks_correctness, result.wrong.difference) == ("inconclusive", True, 1)
 
 
 def test_one_task_that_cannot_be_scored_is_never_clean():
