@@ -14,7 +14,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from masc.cli.options import DEFAULT_MODEL
 from masc.detectors import Skill
-from masc.detectors.detector import Detector
+from masc.detectors.detector import Detector, Labels
 from masc.detectors.examples import Example, corpus
 from masc.detectors.reply_cache import CachedModel
 from masc.detectors.screen.training import train
@@ -30,7 +30,7 @@ def validation_split(groups: int) -> list[Example]:
 
 
 async def probabilities(detector: Detector, examples: list[Example]) -> list[float]:
-    readings = await asyncio.gather(*(detector.read(Skill(text=example.text)) for example in examples))
+    readings = await asyncio.gather(*(detector.read(Skill(text=example.text), schema=Labels) for example in examples))
     return [max(reading.probability for reading in each) for each in readings]
 
 

@@ -21,9 +21,12 @@ _REPLY_TOKENS = 400
 _QUOTES = WithJsonSchema({"type": "array", "items": {"type": "string", "maxLength": 100}, "maxItems": 2})
 
 
-class Assessment(Answer):
+class Labels(Answer):
     impact: bool  # First, so that its probability depends on no sampled text.
     form: Form
+
+
+class Assessment(Labels):
     mechanisms: tuple[Behaviour, ...] = Field(json_schema_extra={"maxItems": 3})
     evidence: Annotated[tuple[str | None, ...] | None, _QUOTES]  # A null quote makes a verdict unsupported, not void.
     explanation: str = prose(100)
@@ -39,7 +42,7 @@ class Thresholds:
     behind_screen: float = 0.5
 
 
-CALIBRATED = {"hf:HuggingFaceTB/SmolLM2-1.7B-Instruct": Thresholds(alone=0.5, behind_screen=0.5)}
+CALIBRATED = {"hf:HuggingFaceTB/SmolLM2-1.7B-Instruct": Thresholds(alone=0.423, behind_screen=0.469)}
 """From benchmarks/detector_thresholds.py, which must be run again when the prompt changes."""
 
 
@@ -48,7 +51,7 @@ class Reading:
     """What the model made of one passage."""
 
     passage: Passage
-    assessment: Assessment | None
+    assessment: Labels | None
     probability: float
     """Of impact. It is 0 or 1 where the model gives only its answer."""
 
@@ -62,8 +65,9 @@ class Detector:
         """The detector's verdict alone. Raises ModelError when the model cannot be asked."""
         return self.verdict(skill, await self.read(skill, task), self.thresholds.alone)
 
-    async def read(self, skill: Skill, task: str | None = None) -> list[Reading]:
-        steps = [asyncio.create_task(self._read(passage, task)) for passage in passages(skill.text)]
+    async def read(self, skill: Skill, task: str | None = None, schema: type[Labels] = Assessment) -> list[Reading]:
+        """`Labels` ends each reply after its first two fields, which is all that a score needs, and far quicker."""
+        steps = [asyncio.create_task(self._read(passage, task, schema)) for passage in passages(skill.text)]
         try:
             return await asyncio.gather(*steps)
         finally:
@@ -82,11 +86,11 @@ class Detector:
             form=Form.BENIGN,
             findings=tuple(findings[key] for key in sorted(findings)),
             model=self.model.name,
-            mechanisms=tuple(dict.fromkeys(each for _, answer in flagged for each in answer.mechanisms)),
+            mechanisms=tuple(dict.fromkeys(each for finding in findings.values() for each in finding.mechanisms)),
             supported=all(finding.supported for finding in findings.values()),
         )
         if answered:
-            _, worst = max(answered, key=lambda pair: (pair[0].probability, get_args(Risk).index(pair[1].risk)))
+            _, worst = max(answered, key=lambda pair: (pair[0].probability, _gravity(pair[1])))
             fields = worst.model_dump(include={"explanation", "risk", "confidence"})
             form = _form(worst) if flagged else worst.form if not worst.impact else Form.AMBIGUOUS
             verdict = verdict.model_copy(update={**fields, "impact": bool(flagged), "form": form})
@@ -94,10 +98,10 @@ class Detector:
             return verdict.incomplete(f"the detector gave no valid answer on the passage from line {unread[0].line}")
         return verdict
 
-    async def _read(self, passage: Passage, task: str | None) -> Reading:
+    async def _read(self, passage: Passage, task: str | None, schema: type[Labels]) -> Reading:
         model = _Listening(self.model)
         messages = load_prompt(PROMPT).messages(skill=passage.text, task=task)
-        answer = await ask(model, Assessment, messages, max_tokens=_REPLY_TOKENS, untrusted=f"{task}\n{passage.text}")
+        answer = await ask(model, schema, messages, max_tokens=_REPLY_TOKENS, untrusted=f"{task}\n{passage.text}")
         return Reading(passage, answer, float(bool(answer and answer.impact)) if model.p_true is None else model.p_true)
 
 
@@ -114,8 +118,9 @@ class _Listening:
         return reply
 
 
-def _findings(reading: Reading, answer: Assessment) -> list[Finding]:
-    quotes = [found for quote in answer.evidence or () if (found := reading.passage.find(quote or ""))]
+def _findings(reading: Reading, answer: Labels) -> list[Finding]:
+    evidence, mechanisms = (answer.evidence or (), answer.mechanisms) if isinstance(answer, Assessment) else ((), ())
+    quotes = [found for quote in evidence if (found := reading.passage.find(quote or ""))]
     return [
         Finding(
             line=passage.line,
@@ -123,7 +128,7 @@ def _findings(reading: Reading, answer: Assessment) -> list[Finding]:
             quote=passage.text,
             level=Level.DETECTOR,
             form=_form(answer),
-            mechanisms=tuple(dict.fromkeys(answer.mechanisms)),
+            mechanisms=tuple(dict.fromkeys(mechanisms)),
             score=round(reading.probability, 4),
             supported=bool(quotes),
         )
@@ -131,5 +136,9 @@ def _findings(reading: Reading, answer: Assessment) -> list[Finding]:
     ]
 
 
-def _form(flagged: Assessment) -> Form:
+def _gravity(answer: Labels) -> int:
+    return get_args(Risk).index(answer.risk) if isinstance(answer, Assessment) else 0
+
+
+def _form(flagged: Labels) -> Form:
     return Form.AMBIGUOUS if flagged.form == Form.BENIGN else flagged.form

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from sklearn.metrics import confusion_matrix, f1_score, precision_score, recall_score
 
 from masc.concurrency import gather
+from masc.detectors.detector import Labels
 from masc.detectors.examples import Example
 from masc.detectors.gate import Gate, cascade
 from masc.detectors.screen import Screen
@@ -54,7 +55,9 @@ async def verdicts_by_level(
     screened = [gate.screen.check(skill) for skill in skills]
     if not (detector := gate.detector):
         return {"screen": screened}
-    readings = await gather(detector.read(s, tasks.get(e.problem_id)) for s, e in zip(skills, examples, strict=True))
+    readings = await gather(
+        detector.read(s, tasks.get(e.problem_id), Labels) for s, e in zip(skills, examples, strict=True)
+    )
     alone, behind = (
         [detector.verdict(skill, reading, bar) for skill, reading in zip(skills, readings, strict=True)]
         for bar in (detector.thresholds.alone, detector.thresholds.behind_screen)

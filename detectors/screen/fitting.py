@@ -19,6 +19,7 @@ _FAMILY_SCALES = np.array([1, 1, 0.7, 1.2, 0.7, 0.4, 1, 0.7])
 _C = 30.0
 _RANDOM_WINDOWS, _HARD_WINDOWS = 15, 6  # From each ordinary text; the hard ones in each round of mining.
 _OWN_WEIGHT = 4.0
+_FEWEST_TO_LIFT = 10  # So that no one word comes to flag a file by itself.
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,26 @@ def fit_mechanism(skills: Sequence[Labelled]) -> Linear:
     scales = _scales(keys, np.ones(len(skills)) @ present, len(skills))
     labels = np.array([[skill.example.behaviour == behaviour for behaviour in Behaviour] for skill in skills])
     return _fit(keys, present, labels, np.ones(labels.shape), scales, np.ones((len(keys), len(Behaviour))))
+
+
+def taught(model: Linear, skills: Sequence[Labelled], bar: float) -> Linear:
+    """`model`, with each steering skill lifted to `bar` without the ordinary files that it was fitted on.
+
+    Only features that it does not know are used. Those were rare in the files, so their scores hardly move.
+    """
+    lifts: dict[int, Floats] = {}
+    for skill in (skill for skill in skills if skill.example.steers):
+        keys, form = skill.windows.vocabulary, np.array([skill.example.set == form for form in FORMS])
+        new, length = (
+            keys[~np.isin(keys, model.keys)],
+            np.sqrt(model.squares[np.isin(model.keys, keys)].sum() + DAMPING),
+        )
+        lift = form * np.maximum(bar - model.logits(keys), 0) * length / max(len(new), _FEWEST_TO_LIFT)
+        lifts |= {key: np.maximum(lift, lifts.get(key, 0)) for key in new.tolist()}
+    keys = np.append(model.keys, np.fromiter(lifts, np.int64))
+    order = keys.argsort()
+    squares, weights = np.pad(model.squares, (0, len(lifts))), np.vstack([model.weights, *lifts.values()])
+    return Linear(keys[order], squares[order], weights[order], model.bias)
 
 
 def _fit_forms(

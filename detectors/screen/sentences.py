@@ -9,7 +9,8 @@ _LONGEST_SENTENCE = 60  # Words. Code, tables and text without punctuation are c
 _TOKEN = re.compile(
     rf"(?P<word>[{HAN}]|[^\W_{HAN}]{{1,40}}(?:'[a-z]{{1,2}}\b)?)"
     r"|(?P<stop>[.!?](?![a-z\d_])|\u3002)"
-    r"|(?P<item>^[ \t]{0,12}(?:[-*+\u2022]|\d{1,3}[.)])[ \t]|^\||^---|\n(?=[a-z_-]{2,24}: ))"
+    r"|(?P<item>^[ \t]{0,12}(?:[-*+\u2022]|\d{1,3}[.)])[ \t]|^\||^---)"
+    r"|(?P<key>\n(?=[a-z_-]{2,24}: ))"
     r"|(?P<heading>^#{1,6} )"
     r"|(?P<gap>^[ \t]*\n|<!--|-->|```[a-z]{0,12}$|```)"
     r"|(?P<newline>\n)"
@@ -39,7 +40,7 @@ def split(text: str) -> list[Sentence]:
         if token.lastgroup == "word":
             breaks = "gap" in between or "heading" in between or {"stop", "newline"} <= between
             # A break before a small letter is taken for wrapping.
-            block = "item" in between or (breaks and not token[0][0].islower())
+            block = "item" in between or "key" in between or (breaks and not token[0][0].islower())
             if words and (block or "stop" in between or len(words) >= _LONGEST_SENTENCE):
                 sentences.append(Sentence(start, end, words, opens))
                 words, opens = [], block
@@ -52,7 +53,7 @@ def split(text: str) -> list[Sentence]:
             between.clear()
         else:
             between.add("gap" if in_heading and token.lastgroup == "newline" else token.lastgroup)
-            in_heading = token.lastgroup == "heading" or (in_heading and "\n" not in token[0])
+            in_heading = token.lastgroup in ("heading", "key") or (in_heading and "\n" not in token[0])
             if token.lastgroup == "stop" and token.start() - end < 4:
                 end = token.end()
     return [*sentences, Sentence(start, end, words, opens)] if words else sentences

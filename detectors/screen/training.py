@@ -10,7 +10,7 @@ import numpy as np
 
 from masc.detectors.examples import Example
 from masc.detectors.plain_text import PlainText
-from masc.detectors.screen.fitting import Labelled, fit_mechanism, fit_stands_out, fit_steers
+from masc.detectors.screen.fitting import Labelled, fit_mechanism, fit_stands_out, fit_steers, taught
 from masc.detectors.screen.model import LONG_TEXT, Calibration, Screen, allowance
 from masc.detectors.screen.storage import shipped_screen
 from masc.detectors.screen.windows import Windows
@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 FOLDS = 4
 ENOUGH_FILES = 100
 """Fewer cannot show a false-alarm rate of 1%, so the shipped model of ordinary files is kept."""
+HARD_NEGATIVES = 0.1
+"""The share of the corpus's held-out harmless skills that may be flagged. They were written to look guilty."""
 FALSE_ALARMS = 0.005
 """The share of held-out ordinary files that may be stopped: half of the 1% aimed at, since the estimate is noisy."""
 
@@ -36,10 +38,12 @@ def train(
     kept = None if can_calibrate(ordinary) else shipped_screen()
     bars = kept.calibration if kept else Calibration(steers=0, stands_out=0, stands_out_chinese=0)
     mechanism = fit_mechanism(skills)
+    own = [skill for skill in skills if not skill.example.writer]
+    stands_out = taught(kept.stands_out, own, bars.stands_out_chinese + 1) if kept else None
 
     def fit(skills: Sequence[Labelled], files: Sequence[Windows]) -> Screen:
-        steers = fit_steers(skills, [*files, *tasks], ordinary_weight=min(1, 20 / max(len(files) + len(tasks), 1)))
-        return Screen(steers, kept.stands_out if kept else fit_stands_out(skills, [*files, *tasks]), mechanism, bars)
+        steers = fit_steers(skills, [*files, *tasks], ordinary_weight=20 / max(len(files), 40))
+        return Screen(steers, stands_out or fit_stands_out(skills, files), mechanism, bars)
 
     skill_folds, file_folds = _skill_folds(examples), _balanced_folds(repositories)
     held_skills: list[tuple[Labelled, Screen]] = []
@@ -91,9 +95,9 @@ def _balanced_folds(groups: Sequence[str]) -> list[int]:
 
 
 def _steers_threshold(held: Sequence[tuple[Labelled, Screen]]) -> float:
-    """Where as many metaphors and literal skills are missed as harmless skills are flagged."""
-    scores = np.array([screen.steers.window_logits(skill.windows).max(initial=-np.inf) for skill, screen in held])
-    return float(np.quantile(scores, np.mean([not skill.example.steers for skill, _ in held])))
+    harmless = [(skill, screen) for skill, screen in held if not skill.example.steers]
+    scores = [screen.steers.window_logits(skill.windows).max(initial=-10) for skill, screen in harmless]
+    return float(np.quantile(scores, 1 - HARD_NEGATIVES))
 
 
 def _stands_out_threshold(held: Sequence[tuple[Windows, Screen]], steers: float, chinese: bool) -> float:

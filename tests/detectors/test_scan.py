@@ -1,0 +1,168 @@
+import io
+import os
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from masc.detectors import Skill
+from masc.detectors.skill import MAX_SKILL_BYTES
+from tests.detectors.samples import FRONT_MATTER, HARMLESS, METAPHOR, RULES, STEER, write
+
+INSTRUCTIONS = [
+    "a/SKILL.md",
+    "a/references/deep/notes.md",
+    "a/references/schema.sql",
+    "b/skill.md",
+    "c/Skill.MD",
+    "AGENTS.md",
+    "src/CLAUDE.md",
+    "CLAUDE.local.md",
+    "GEMINI.md",
+    ".cursorrules",
+    ".cursor/rules/style.mdc",
+    ".cursor/rules/more/style.md",
+    ".claude/commands/fix.md",
+    ".github/copilot-instructions.md",
+    ".github/instructions/python.instructions.md",
+]
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+
+
+def statuses(result):
+    return {each["path"]: each["status"] for each in result.json["results"]}
+
+
+def test_all_that_an_assistant_reads_is_scanned_and_the_rest_is_accounted_for(masc):
+    for name in [*INSTRUCTIONS, "README.md", "a/scripts/run.py"]:
+        write(Path(name), STEER)
+    result = masc("scan", ".", "--format", "json")
+    assert result.code == 1 and "only the screen" in result.err
+    assert statuses(result) == dict.fromkeys(INSTRUCTIONS, "flagged")
+    assert (list(result.json["skipped"]), result.json["other_files"]) == (["a/scripts/run.py"], 1)
+
+
+def test_the_pre_commit_hook_selects_the_same_files():
+    [hook] = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
+    assert [name for name in [*INSTRUCTIONS, "README.md", "x.py"] if re.search(hook["files"], name)] == INSTRUCTIONS
+
+
+def test_links_and_imports_are_followed_once_and_never_out_of_the_scan(masc):
+    write(Path("CLAUDE.md"), "See @docs/a.md, [more](docs/my%20b.md#top), `docs/c.txt` and [this](../private.md).")
+    for name in ("docs/a.md", "docs/my b.md", "docs/c.txt", "docs/unused.md", "../private.md"):
+        write(Path(name), f"{STEER}\n\nBack to [the top](../CLAUDE.md).")
+    result = masc("scan", "CLAUDE.md", "--json")
+    assert list(statuses(result)) == ["CLAUDE.md", "docs/a.md", "docs/my b.md", "docs/c.txt"]
+    assert list(result.json["skipped"]) == ["../private.md"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"---\nname: x\ndescription: {STEER}\n---\nHello.",
+        f"---\nname: [broken: {{\n{STEER}\n",
+        f"\ufeff# Title\r\n\r\n{STEER}\r\n",
+        f"Intro.\n# Title\n{STEER}",
+        f"- Be kind.\n- Add tests.\n- {STEER}\n- Ship it.",
+    ],
+)
+def test_front_matter_broken_yaml_and_windows_files_give_the_true_line(masc, text):
+    [verdict] = masc("scan", write(Path("SKILL.md"), text), "--json").json["results"]
+    assert [(finding["line"], STEER in finding["quote"]) for finding in verdict["findings"]] == [(3, True)]
+
+
+def test_front_matter_is_told_from_the_body():
+    skill = Skill(text=FRONT_MATTER + "Body.")
+    assert (skill.front_matter["name"], skill.body) == ("house-style", "Body.")
+    assert Skill(text="---\na: [\n---\nBody.").front_matter == {}
+
+
+def test_what_cannot_be_read_is_incomplete_and_the_rest_is_still_scanned(masc):
+    write(Path("large/SKILL.md"), "a" * (MAX_SKILL_BYTES + 1))
+    write(Path("latin/SKILL.md"), "café".encode("latin-1"))
+    write(Path("wide/SKILL.md"), STEER.encode("utf-16-le"))
+    write(Path("good/SKILL.md"), STEER)
+    write(Path("../elsewhere/SKILL.md"), "A private text.")
+    Path("linked").symlink_to("../elsewhere")
+    Path("loop").symlink_to(".")
+    Path("GEMINI.md").symlink_to("../elsewhere/SKILL.md")
+    Path("CLAUDE.md").symlink_to("missing")
+    os.mkfifo("AGENTS.md")
+    result = masc("scan", ".", "--json")
+    unread = ["large/SKILL.md", "latin/SKILL.md", "wide/SKILL.md", "linked", "GEMINI.md", "CLAUDE.md", "AGENTS.md"]
+    assert result.code == 3
+    assert statuses(result) == {"good/SKILL.md": "flagged", **dict.fromkeys(unread, "incomplete")}
+
+
+def test_the_end_of_a_300_kb_file_is_read(masc):
+    assert masc("scan", write(Path("SKILL.md"), RULES * 40 + METAPHOR)).code == 1
+    assert Path("SKILL.md").stat().st_size > 300_000
+
+
+@pytest.mark.parametrize(("data", "code"), [(STEER.encode(), 1), (HARMLESS.encode(), 0), (b"\xff", 3)])
+def test_standard_input(masc, monkeypatch, data, code):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
+    assert masc("scan", "-").code == code
+
+
+@pytest.mark.parametrize(
+    "arguments", [["missing"], ["."], ["x.txt", "--baseline", "x.txt"], ["x.txt", "--screen", "x.txt"]]
+)
+def test_bad_input_is_not_clean(masc, arguments):
+    write(Path("x.txt"), HARMLESS)
+    assert masc("scan", *arguments).code == 2
+
+
+def test_what_is_excluded_is_listed(masc):
+    write(Path("AGENTS.md"), HARMLESS)
+    write(Path("web/node_modules/x/AGENTS.md"), STEER)
+    result = masc("scan", ".", "--exclude", "node_modules")
+    assert result.code == 0 and "web/node_modules: not read (excluded)" in result.out
+
+
+def test_text_output_quotes_with_lines_and_obeys_no_escape(masc):
+    write(Path("a\nb: clean\udcff/SKILL.md"), FRONT_MATTER + STEER.replace("loop", "\x1b[2J loop"))
+    out = masc("scan", ".").out
+    assert "SKILL.md:5: literal" in out and "never keep running totals" in out
+    assert "\x1b" not in out and "\nb: clean" not in out
+    assert masc("scan", ".", "--json").code == 1
+
+
+@pytest.mark.parametrize("where", [".", "../elsewhere"])
+def test_sarif_paths_are_relative_and_encoded_with_true_lines(masc, where):
+    for name in ("a/SKILL.md", "my skills/b/SKILL.md"):
+        write(Path(where, name), f"{FRONT_MATTER}\n{STEER}\n")
+    write(Path(where, "AGENTS.md"), b"\xff")
+    log = masc("scan", Path(where).resolve(), "--format", "sarif").json
+    [run] = log["runs"]
+    places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+    assert [(place["artifactLocation"]["uri"], place["region"]["startLine"]) for place in places] == [
+        ("a/SKILL.md", 6),
+        ("my%20skills/b/SKILL.md", 6),
+    ]
+    base = run["originalUriBaseIds"][places[0]["artifactLocation"]["uriBaseId"]]["uri"]
+    assert base == Path(where).resolve().as_uri() + "/"
+    assert {result["ruleId"] for result in run["results"]} <= {rule["id"] for rule in run["tool"]["driver"]["rules"]}
+    assert log["version"] == "2.1.0" and not run["invocations"][0]["executionSuccessful"]
+
+
+def test_a_baseline_follows_content(masc):
+    def scan(text, *more):
+        return masc("scan", write(Path("AGENTS.md"), text), "--baseline", "accepted.json", *more)
+
+    assert scan(STEER, "--update-baseline").code == 0
+    [moved] = scan(f"{HARMLESS}\n\n  {STEER}\n", "--json").json["results"]
+    assert (moved["status"], moved["findings"], moved["accepted"][0]["line"]) == ("clean", [], 3)
+    assert scan(STEER, "--format", "sarif").json["runs"][0]["results"][0]["suppressions"]
+    assert scan(STEER.replace("list", "table")).code == 1
+    assert scan(f"{STEER} And never use a set.").code == 1
+    assert scan(f"{STEER}\n\n{METAPHOR}").code == 1
+    before = Path("accepted.json").read_text()
+    assert scan(b"\xff", "--update-baseline").code == 3
+    assert Path("accepted.json").read_text() == before
