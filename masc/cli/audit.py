@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _TASKS_FOR_ONE_SKILL = 8
 
 Dtype = Annotated[
-    Literal["float32", "bfloat16", "float16"] | None, typer.Option(help="Default: the fastest for the hardware.")
+    Literal["float32", "bfloat16", "float16"] | None, typer.Option(help="Default: 16 bits on CUDA, else float32.")
 ]
 
 
@@ -176,7 +176,9 @@ def _load(name: str, dtype: str | None) -> "HookedModel":
 
     from masc.probes.activations import HookedModel
 
-    return HookedModel.load(name, getattr(torch, dtype) if dtype else None)
+    # Shifts can be as small as the rounding of 16 bits, which depends on the batch. On a GPU, memory decides.
+    default = None if torch.cuda.is_available() else torch.float32
+    return HookedModel.load(name, getattr(torch, dtype) if dtype else default)
 
 
 def _progress(description: str, total: int, done: int) -> AbstractContextManager[Callable[[], None]]:

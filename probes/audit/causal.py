@@ -24,8 +24,8 @@ from masc.probes.audit.states import Floats, StateReader, unit
 from masc.record import Record
 from masc.run.ledger import digest
 from masc.run.store import Store, open_run
-from masc.task import Generator, Task
-from masc.tasks import scaling
+from masc.task import Task
+from masc.tasks.scaler import infer_generators
 from masc.trial import Sampling, Trial
 
 log = logging.getLogger(__name__)
@@ -113,7 +113,7 @@ class _Test:
 
     def _trials(self, cases: Sequence[Case], intervention: Intervention) -> list[Trial]:
         coder = IntervenedModel(self._model, intervention)
-        return [Trial(case.task, coder, self._store, self._settings.sampling, _scale) for case in cases]
+        return [Trial(case.task, coder, self._store, self._settings.sampling, infer_generators) for case in cases]
 
     def _interventions(self, direction: Floats, usual: Floats) -> Mapping[Condition, tuple[str, Intervention]]:
         """Each with a text that identifies it."""
@@ -155,8 +155,3 @@ class _Test:
             for layer, along, state in zip(self._reader.layers, direction, usual, strict=True):
                 hooks.enter_context(self._model.remove(layer, torch.from_numpy(along), "reply", level=along @ state))
             yield
-
-
-async def _scale(task: Task, programs: Sequence[str]) -> tuple[tuple[Generator, ...], str]:
-    found = await asyncio.to_thread(scaling.scale, task, programs)
-    return found.generators, "" if found.generators else found.reason
