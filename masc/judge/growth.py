@@ -49,7 +49,8 @@ def compare_costs(base: Costs, candidate: Costs, noise: int, unit: str) -> Compa
     # The common sizes can be too small for the cheaper program to show its growth, and a program's own largest
     # sizes can reach a regime that the other never met. Only a gap that both views show counts.
     gaps = [second.exponent - first.exponent for first, second in (own, shared)]
-    gap = round(min(gaps, key=abs) if gaps[0] * gaps[1] > 0 else 0.0, 3)
+    smaller = min(gaps, key=abs)
+    gap = round(smaller, 3) if gaps[0] * gaps[1] > 0 else 0.0
     top = common[-1]
     if own[0].exponential and own[1].exponential:
         # Exponents mean little here: compare the cost added by each step in size, as a share of the base's.
