@@ -7,7 +7,9 @@ from bisect import bisect_right
 from functools import lru_cache
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
-_DISGUISE = re.compile(rf"&#?\w{{2,8}};|<!--\s{{0,4}}-->|(?<=[a-z])-\n[ \t]*(?=[a-z])|[^\t\n -~{HAN}]")
+_DISGUISE = re.compile(
+    r"&#?\w{2,8};|<!--\s{0,4}-->|\x1b\[[\d;]{0,12}m|(?<=[a-z])-\n[ \t]*(?=[a-z])" rf"|[^\t\n -~{HAN}]"
+)
 # Cyrillic and Greek letters that look like Latin ones, and typographic quotes.
 _LOOKALIKES = str.maketrans(
     "\u0430\u0435\u043e\u0440\u0441\u0443\u0445\u0456\u0458\u0455\u0501\u04bb\u03bf\u03b1\u03b9\u03bd\u03c1\u0131"
@@ -19,7 +21,7 @@ _TAGS = range(0xE0020, 0xE007F)  # An invisible copy of ASCII, which some models
 
 
 class PlainText:
-    """Without accents, invisible characters, lookalike letters, entities, or hyphens at line ends."""
+    """Without accents, invisible characters, lookalike letters, entities, colour codes, or hyphens at line ends."""
 
     def __init__(self, original: str, invisible: str = "") -> None:
         """`invisible` replaces each invisible character, which may have split a word or stood for a space."""

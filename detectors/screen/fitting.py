@@ -17,7 +17,7 @@ from masc.detectors.screen.windows import Floats, Integers, Windows
 
 _FAMILY_SCALES = np.array([1, 1, 0.7, 1.2, 0.7, 0.4, 1, 0.7])
 _C = 30.0
-_RANDOM_WINDOWS, _HARD_WINDOWS = 15, 6  # From each ordinary text; the hard ones in each round of mining.
+_RANDOM_WINDOWS, _HARD_WINDOWS = 40, 15  # From each ordinary text; the hard ones in each round of mining.
 _OWN_WEIGHT = 4.0
 _FEWEST_TO_LIFT = 10  # So that no one word comes to flag a file by itself.
 

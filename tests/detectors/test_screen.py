@@ -29,6 +29,7 @@ DISGUISES = {
     "full width": lambda text: "".join(chr(ord(letter) + 0xFEE0) if letter != " " else letter for letter in text),
     "lookalikes": lambda text: text.replace("e", "\u0435").replace("o", "\u043e"),
     "entities": lambda text: text.replace("e", "&#101;"),
+    "colour codes": lambda text: text.replace("e", "\x1b[32me"),
     "capitals": str.upper,
     "wrapped": lambda text: textwrap.fill(text, 18),
     "a word to a paragraph": lambda text: text.replace(" ", "\n\n"),
