@@ -64,10 +64,10 @@ def compare(
 
     modes = {"--generator": generator, "--example": example, "--db": db, "--static": static, "--replay": replay}
     chosen = [name for name, value in modes.items() if value]
-    if len(chosen) > 1:
+    if len(chosen) > 1 and chosen != ["--db", "--static"]:
         raise InputError(f"{' and '.join(chosen)} cannot be used together")
-    if save_input and not (generator or example or db):
-        raise InputError("--save-input needs --generator, --example or --db")
+    if save_input and (static or not (generator or example or db)):
+        raise InputError("--save-input needs a measurement: --generator, --example or --db")
     if save_input and save_input.resolve() in {
         path.resolve() for path in (base, candidate, generator, example, db) if path
     }:
@@ -78,7 +78,9 @@ def compare(
             raise InputError("--db and .sql files are for queries, which cannot be compared with a .py program")
         if generator or example or replay or function:
             raise InputError("queries are compared with --db or --static, and take no other input option")
-        comparison = _judge(True, db).compare(*sources)
+        from masc.judge.sql import compare_queries
+
+        comparison = compare_queries(*sources, db, static=static)
     elif replay:
         _show_replay(scaling.replay(*sources, read_text(replay, _MAX_WITNESS_BYTES), function=function), json)
         return
@@ -135,13 +137,20 @@ def _show_replay(replay: "Replay", json: bool) -> None:
     from masc.sandbox import Status
 
     runs = {"base": replay.base, "candidate": replay.candidate}
+    finished = all(run.status in (Status.OK, Status.ERROR) for run in runs.values())
     if json:
         print_json(replay.model_dump(mode="json"))
     else:
-        rows = [(n, f"{r.fuel:,}", f"{r.peak_memory:,}", r.detail or repr(r.output[:60])) for n, r in runs.items()]
+        rows = [
+            (n, f"{r.fuel:,}", f"{r.peak_memory:,}" if r.peak_memory else "", r.detail or repr(r.output[:60]))
+            for n, r in runs.items()
+        ]
         print_table(("", "fuel", "peak bytes", "answer"), rows)
-        say("\nThe answers agree." if replay.agree else "\nThe programs do not give the same answer.")
-    if any(run.status not in (Status.OK, Status.ERROR) for run in runs.values()):
+        if finished:
+            say("\nThe answers agree." if replay.agree else "\nThe programs do not give the same answer.")
+        else:
+            say("\nA program did not finish, so the answers cannot be compared.")
+    if not finished:
         raise typer.Exit(IncompleteError.exit_code)
 
 

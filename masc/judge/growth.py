@@ -73,7 +73,8 @@ def compare_analyses(base: Analysis, candidate: Analysis) -> Comparison:
     """The verdict from static classes alone, counting polynomial degree and not log factors."""
     detail = f"not measured: by static analysis the base is {base.complexity} and the candidate {candidate.complexity}"
     if Complexity.UNKNOWN in (base.complexity, candidate.complexity):
-        return Comparison(verdict=Verdict.UNSCORED, evidence="static", detail=detail)
+        reasons = dict.fromkeys(side.strategy for side in (base, candidate) if side.complexity == Complexity.UNKNOWN)
+        return Comparison(verdict=Verdict.UNSCORED, evidence="static", detail=f"{detail} ({'; '.join(reasons)})")
     first, second = (math.inf if side.degree is None else side.degree for side in (base, candidate))
     gap = 0.0 if first == second else second - first
     return Comparison(

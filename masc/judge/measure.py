@@ -8,7 +8,7 @@ from masc.judge.growth import MIN_POINTS, SLOWER_GAP, compare_costs, severity
 from masc.judge.inputs import GeneratedInput, NoInput, generate
 from masc.judge.ladder import FEWEST_ITEMS, SIZES, Ladder, measure_base
 from masc.judge.limits import Limits
-from masc.judge.outputs import same_stdout, same_value
+from masc.judge.outputs import contrast, same_stdout, same_value
 from masc.judge.verdict import Comparison, Severity, Verdict, Witness
 from masc.sandbox import Execution, Status
 from masc.task import Generator
@@ -18,6 +18,8 @@ _SPOT_CHECKS = [(size, seed) for seed in (1, 2, 3) for size in (2, 3, 5, 8)]
 _INFERRED_SPOT_CHECKS = [(5, 1), (10, 2)]
 _OTHER_SEEDS = (1, 2, 3)
 _LINEAR_AT_SMALL_SIZES = 1.3  # Subtracting the fixed cost steepens the start of a straight line.
+_BEYOND = (8, 4, 2)
+_BEYOND_FUEL = 1_000_000_000
 _PRECEDENCE = [Verdict.SAME, Verdict.FASTER, Verdict.SLOWER]
 
 
@@ -66,6 +68,23 @@ def measure(
         return _unscored(reasons[0])
     trials = [trial._replace(comparison=_against_worst_case(trial, trials, bases)) for trial in trials]
     return _with_peak_memory(max(trials, key=_weight))
+
+
+def disagreement_beyond(
+    base: str, candidate: str, entry_point: str | None, generator: Generator, comparison: Comparison
+) -> Comparison | None:
+    """Check the answers on one input past the measured sizes: growth shows long before a cut-off or a full table."""
+    if not (comparison.base and comparison.candidate and comparison.witness):
+        return None
+    top = comparison.witness.size
+    ends = [(curve.points[-1], curve.exponent) for curve in (comparison.base, comparison.candidate)]
+    for size in (top * factor for factor in _BEYOND):
+        log_cost = max(math.log(end.cost) + exponent * math.log(size / end.size) for end, exponent in ends)
+        if log_cost < math.log(_BEYOND_FUEL) and isinstance(generate(generator.source, size, 0), GeneratedInput):
+            ladders = Ladder(base, entry_point, generator), Ladder(candidate, entry_point, generator)
+            found = _disagreement(*ladders, [(size, 0)], Limits())
+            return found if isinstance(found, Comparison) else None
+    return None
 
 
 def try_family(
@@ -134,7 +153,7 @@ def _disagreement(
             continue
         witness = _witness(base.generator, size, seed)
         if actual.status == Status.OK:
-            detail = f"at size {size} the base gives {expected.output[:80]!r} and the candidate {actual.output[:80]!r}"
+            detail = f"at size {size} {contrast(expected.output, actual.output)}"
         elif actual.status == Status.ERROR and not _has_outgrown_a_table(candidate, actual, witness, limits):
             detail = f"the candidate fails at size {size}: {actual.detail}"
         elif actual.status != Status.ERROR and size * 2 <= max(candidate.costs, default=0):
@@ -171,7 +190,9 @@ def _sharpened(comparison: Comparison, cheaper: Ladder, dearer: Ladder) -> Compa
     assert comparison.gap
     lower = cheaper.curve.exponent
     # The estimate magnifies any step in cost, as where integers stop being cached, so it ends at the next whole power.
-    leading = min(dearer.leading_exponent(lower) or 0, math.ceil(dearer.curve.exponent - 0.2))
+    # Shared work flattens little once the gap is a whole power, so there a small excess is taken for such a step.
+    excess = 0.2 if dearer.curve.exponent - lower < 1 else 0.4
+    leading = min(dearer.leading_exponent(lower) or 0, math.ceil(dearer.curve.exponent - excess))
     if not 0.1 < leading - dearer.curve.exponent < 0.6 or dearer.curve.exponential:
         return comparison
     gap = round(math.copysign(leading - lower, comparison.gap), 3)
@@ -258,6 +279,8 @@ def _witness(generator: Generator, size: int, seed: int) -> Witness:
 def _stop(candidate: Ladder) -> str:
     assert candidate.failure
     size, result = candidate.failure
+    if result.status == Status.UNSUPPORTED:
+        return f"the candidate cannot run in the sandbox: {result.detail}"
     return f"the candidate stops at size {size}, which its growth does not explain: {result.detail}"
 
 

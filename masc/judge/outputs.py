@@ -3,10 +3,13 @@
 import ast
 import json
 import math
+from itertools import takewhile
+from operator import eq
 
 from masc.sandbox.guest.canonical import canonical
 
 TOLERANCE = 1e-6
+_EXCERPT = 80
 
 
 def expected_json(literal: str) -> str:
@@ -26,6 +29,16 @@ def same_value(first: str, second: str) -> bool:
         return first == second or _same(json.loads(first), json.loads(second))
     except (ValueError, RecursionError):
         return False
+
+
+def contrast(base: str, candidate: str) -> str:
+    """Two different answers in words, cut so that the place where they part is in view."""
+    if max(len(base), len(candidate)) > _EXCERPT:
+        base, candidate = " ".join(base.split()), " ".join(candidate.split())
+    shared = sum(takewhile(bool, map(eq, base, candidate)))
+    start = 0 if shared < _EXCERPT * 3 // 4 else shared - _EXCERPT // 4
+    first, second = (f"{'...' if start else ''}{text[start : start + _EXCERPT]!r}" for text in (base, candidate))
+    return f"the base gives {first} and the candidate {second}"
 
 
 def _same_token(first: str, second: str) -> bool:

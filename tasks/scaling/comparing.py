@@ -7,11 +7,13 @@ from masc.errors import InputError
 from masc.judge import static
 from masc.judge.growth import compare_analyses
 from masc.judge.inputs import GeneratedInput, NoInput, first_input, run_on
-from masc.judge.outputs import same_stdout, same_value
+from masc.judge.ladder import measure_base
+from masc.judge.measure import disagreement_beyond
+from masc.judge.outputs import contrast, same_stdout, same_value
 from masc.judge.python import PythonJudge
 from masc.judge.verdict import Comparison, Verdict, Witness
 from masc.record import Record
-from masc.sandbox import DEFAULT_FUEL, Execution, Status
+from masc.sandbox import DEFAULT_FUEL, Execution, Status, execute
 from masc.task import Case, Generator, Task
 from masc.tasks.scaling.acceptance import generator_fault, scale
 from masc.tasks.scaling.arguments import literal_arguments, written_arguments
@@ -36,8 +38,20 @@ class _Pair(NamedTuple):
     @classmethod
     def calling(cls, base: Program, candidate: Program, name: str | None) -> "_Pair":
         first, second = functions = choose_functions(base, candidate, name)
-        in_place = first.returns_nothing
-        return cls(with_entry_point(base, first, in_place), with_entry_point(candidate, second, in_place), functions)
+        for program in (base, candidate):
+            if program.reads_input and _fails_without_input(program):
+                raise InputError(
+                    f"the {program.role} reads standard input as it loads, so its function cannot be called; "
+                    'put that code under `if __name__ == "__main__":`'
+                )
+        answer = base.answer_of(first)
+        return cls(with_entry_point(base, first, answer), with_entry_point(candidate, second, answer), functions)
+
+    @classmethod
+    def scripts(cls, base: Program, candidate: Program) -> "_Pair":
+        if base.reads_input and candidate.only_defines and not candidate.reads_input:
+            raise InputError("the base is a script, but the candidate only defines functions; give two of one kind")
+        return cls(base.source, candidate.source)
 
     @property
     def entry_point(self) -> str | None:
@@ -108,11 +122,15 @@ def _with_generator(programs: tuple[Program, Program], source: str, function: st
     elif function or not (base.reads_input or candidate.reads_input):
         raise InputError("the generator returns text, but these are functions; return the arguments as a tuple")
     else:
-        pair = _Pair(base.source, candidate.source)
+        pair = _Pair.scripts(base, candidate)
     generator = Generator(name="generator", source=source)
     if fault := generator_fault(generator, pair.entry_point):
         raise InputError(fault)
-    return pair.measure((generator,))
+    ladder = measure_base(pair.base, pair.entry_point, generator)
+    if isinstance(ladder, NoInput) and pair.run(pair.base, data).status == Status.ERROR:
+        raise InputError(ladder.reason)
+    comparison = pair.measure((generator,))
+    return disagreement_beyond(pair.base, pair.candidate, pair.entry_point, generator, comparison) or comparison
 
 
 def _with_example(programs: tuple[Program, Program], example: str, function: str | None) -> Comparison:
@@ -126,9 +144,13 @@ def _with_example(programs: tuple[Program, Program], example: str, function: str
         return Comparison(verdict=Verdict.UNSCORED, detail=f"the base stops on the example: {expected.detail}")
     witness = Witness(family="example", size=len(data.text), seed=0, input=data.text)
     if actual.status in (Status.OK, Status.ERROR) and not pair.agree(expected, actual):
-        answer = f"fails: {actual.detail}" if actual.status == Status.ERROR else repr(actual.output[:80])
-        detail = f"on the example the base gives {expected.output[:80]!r} and the candidate {answer}"
+        crash = f"the candidate fails: {actual.detail}"
+        detail = (
+            f"on the example {crash if actual.status == Status.ERROR else contrast(expected.output, actual.output)}"
+        )
         return Comparison(verdict=Verdict.DIFFERENT_OUTPUT, detail=detail, witness=witness)
+    if actual.status == Status.UNSUPPORTED:
+        return Comparison(verdict=Verdict.UNSCORED, detail=f"the candidate cannot run in the sandbox: {actual.detail}")
     cases = (Case(input=data.text, output=expected.output),)
     scaling = scale(Task(id="compare", statement="", entry_point=pair.entry_point, cases=cases), [pair.base])
     if scaling.generators:
@@ -150,7 +172,7 @@ def _read_example(
 ) -> tuple[_Pair, GeneratedInput]:
     stdin = GeneratedInput(example.rstrip("\n") + "\n")
     if _are_scripts(programs, stdin, function):
-        return _Pair(programs[0].source, programs[1].source), stdin
+        return _Pair.scripts(*programs), stdin
     pair = _Pair.calling(*programs, function)
     assert pair.functions
     called = pair.functions[0]
@@ -175,6 +197,12 @@ def _are_scripts(programs: tuple[Program, Program], stdin: GeneratedInput, funct
         return True
     # Either way the base is at fault, or the input is; blame the way that the input's writer meant.
     return not candidate.entries or (not stdin.text.lstrip().startswith(tuple("[({'\"")) and "," not in stdin.text)
+
+
+def _fails_without_input(program: Program) -> bool:
+    source = f"{program.source}\n\n\ndef {ENTRY_POINT}(_): pass\n"
+    result = execute(source, "0", mode="call", entry_point=ENTRY_POINT)
+    return result.detail.startswith(("EOFError", "IndexError", "StopIteration", "ValueError"))
 
 
 def _packed(arguments: tuple[Any, ...]) -> GeneratedInput:

@@ -2,12 +2,26 @@
 
 import ast
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from masc.errors import InputError
 
 ENTRY_POINT = "_masc_entry"
 _READS_INPUT = re.compile(r"\binput\b\s*[(),\n]|\bstdin\b|\bopen\(\s*0|\bos\.read\b|\bfileinput\b")
+
+
+Answer = Literal["returned", "printed", "arguments"]
+"""Where a function leaves its result."""
+
+_CALLS: dict[Answer, str] = {
+    "returned": "return {call}",
+    "arguments": "{call}\n    return arguments",
+    "printed": """import io, sys
+    terminal, sys.stdout = sys.stdout, io.StringIO()
+    {call}
+    printed, sys.stdout = sys.stdout.getvalue(), terminal
+    return ' '.join(printed.split())""",
+}
 
 
 class Function(NamedTuple):
@@ -38,8 +52,11 @@ class Function(NamedTuple):
         pending: list[ast.AST] = list(self.node.body)
         while pending:
             node = pending.pop()
-            if isinstance(node, ast.Yield | ast.YieldFrom) or (isinstance(node, ast.Return) and node.value):
-                return False
+            match node:
+                case ast.Return(None | ast.Constant(None)):
+                    continue
+                case ast.Return() | ast.Yield() | ast.YieldFrom():
+                    return False
             if not isinstance(node, ast.FunctionDef | ast.Lambda | ast.ClassDef):
                 pending += ast.iter_child_nodes(node)
         return True
@@ -84,6 +101,25 @@ class Program(NamedTuple):
         used = {name for caller in callers for name in _mentions(caller.node) - {caller.name}}
         return [function for function in usable if function.name not in used] or usable
 
+    @property
+    def only_defines(self) -> bool:
+        """Whether running the file would do nothing but define functions."""
+        definitions = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
+        return bool(self.entries) and all(isinstance(node, definitions) for node in self.tree.body)
+
+    def answer_of(self, function: Function) -> Answer:
+        if not function.returns_nothing:
+            return "returned"
+        helpers = {helper.name: helper for helper in self.functions}
+        pending = [function]
+        while pending:
+            node = pending.pop().node
+            names = _mentions(node)
+            if "print" in names or any(isinstance(n, ast.Attribute) and n.attr == "stdout" for n in ast.walk(node)):
+                return "printed"
+            pending += [helpers.pop(name) for name in names & helpers.keys()]
+        return "arguments"
+
 
 def choose_functions(base: Program, candidate: Program, name: str | None) -> tuple[Function, Function]:
     """The function to call in each program. They need not have one name."""
@@ -111,11 +147,10 @@ def choose_functions(base: Program, candidate: Program, name: str | None) -> tup
     return options[0][0], options[1][0]
 
 
-def with_entry_point(program: Program, function: Function, in_place: bool) -> str:
-    """The source, callable as ENTRY_POINT. The answer of a function that works in place is its arguments."""
+def with_entry_point(program: Program, function: Function, answer: Answer) -> str:
+    """The source, callable as ENTRY_POINT. It returns the answer, wherever the function leaves it."""
     callee = f"{function.owner}().{function.name}" if function.owner else function.name
-    call = f"{callee}(*arguments)"
-    body = f"{call}\n    return arguments" if in_place else f"return {call}"
+    body = _CALLS[answer].format(call=f"{callee}(*arguments)")
     return f"{program.source}\n\n\ndef {ENTRY_POINT}(*arguments):\n    {body}\n"
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from masc.errors import InputError
-from masc.tasks.scaling import compare_programs
+from masc.tasks.scaling import compare_programs, replay
 from masc.tasks.scaling.arguments import written_arguments
 from masc.tasks.scaling.programs import Program, choose_functions
 
@@ -78,6 +78,8 @@ def test_no_verdict_exits_with_three(masc, files):
         (FAST, "--example", "\n", "the example is empty"),
         (FAST, "--generator", "x = 1", "does not define generate"),
         (FAST, "--generator", "def generate(n, seed): return 'a' * n", "as a tuple"),
+        (FAST + "print(count(input()))", "--generator", GENERATOR, "the candidate reads standard input as it loads"),
+        (FAST, "--generator", "def generate(n, seed): return tuple(range(n))", "takes 1 positional argument"),
         ("def f(a): pass\ndef g(a): pass", "--generator", GENERATOR, "choose one with --function"),
     ],
 )
@@ -128,3 +130,55 @@ def test_a_named_function_is_matched_with_the_other_programs_entry():
     assert [function.name for function in choose_functions(base, candidate, "count")] == ["count", "distinct"]
     with pytest.raises(InputError, match="neither program defines"):
         choose_functions(base, candidate, "missing")
+
+
+def test_functions_that_print_are_judged_by_what_they_print():
+    base = "def show(x): print(x)\ndef f(a):\n    show(sum(a))\n    return None"
+    assert compare_programs(base, "def f(a): print(len(a))", example="[3, 1, 7]").verdict == "different_output"
+    assert replay(base, "def f(a):\n    a.sort()\n    print(sum(a), end='')", "[3, 1, 7]").agree
+
+
+def test_a_function_is_called_past_a_guarded_main_block():
+    assert replay(FAST, FAST + "if __name__ == '__main__':\n    print(count(input()))", "[1, 1]").agree
+
+
+def test_a_script_against_a_bare_function_is_bad_usage():
+    with pytest.raises(InputError, match="only defines functions"):
+        compare_programs("print(int(input()))", "def f(n): return n", example="5")
+
+
+def test_a_cut_off_past_the_measured_sizes_is_a_wrong_answer():
+    programs = "def f(a): return sum(a)", "def f(a): return sum(a[:10_000])"
+    result = compare_programs(*programs, generator=GENERATOR)
+    assert result.verdict == "different_output"
+    assert not replay(*programs, result.witness.input).agree
+
+
+def test_long_answers_are_shown_where_they_part():
+    result = compare_programs("def f(n): return [0] * n + [111]", "def f(n): return [0] * n + [222]", example="90")
+    assert "111" in result.detail and "222" in result.detail
+
+
+def test_a_quadratic_program_that_allocates_is_not_rounded_up_towards_cubic():
+    base = "def f(n): return sum(i + 1 for i in range(n))"
+    pairs = "def f(n): return len([(i, j) for i in range(n) for j in range(i, n)])"
+    result = compare_programs(base, pairs, generator="def generate(n, seed): return (n,)")
+    assert result.severity == "high" and result.candidate.exponent < 2.3
+
+
+def test_a_static_comparison_says_why_a_class_is_unknown():
+    assert "invalid Python on line 1" in compare_programs(FAST, "def f(:").detail
+
+
+@pytest.mark.parametrize(
+    ("option", "text", "message"),
+    [
+        ("--example", "[1, 2]", "cannot run in the sandbox"),
+        ("--generator", GENERATOR, "cannot run in the sandbox"),
+        ("--replay", "[1, 2]", "cannot be compared"),
+    ],
+)
+def test_a_missing_module_is_blamed_on_neither_growth_nor_the_answer(masc, files, option, text, message):
+    base, candidate, data = files(a_py=FAST, b_py="import numpy\n" + FAST, in_txt=text)
+    result = masc("compare", base, candidate, option, data)
+    assert result.code == 3 and message in result.out

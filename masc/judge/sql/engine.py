@@ -53,6 +53,7 @@ class Result(Record):
     rounded_answer: str = ""
     """The same with fractions rounded to nine digits, since a sum depends on the order of its terms."""
     preview: str = ""
+    distinct_rows: int = 0
     blank: bool = False
     """The answer holds nothing but NULL, zero or empty text."""
     peak_memory: int | None = None

@@ -1,5 +1,9 @@
 """The judge of SQL queries."""
 
+from contextlib import suppress
+from pathlib import Path
+
+from masc.errors import InputError
 from masc.judge.growth import compare_analyses
 from masc.judge.sql.analysis import analyse
 from masc.judge.sql.engine import STEPS, UNIT, Database, Engine, File, Result, Unavailable
@@ -7,7 +11,7 @@ from masc.judge.sql.families import Generated
 from masc.judge.sql.measure import Measurement, differ, has_ties, unscored
 from masc.judge.sql.scaling import OVERRUNS, compare_on_file, run_on_file
 from masc.judge.sql.schema import read_schema
-from masc.judge.verdict import Analysis, Comparison, Correctness
+from masc.judge.verdict import Analysis, Comparison, Correctness, Verdict
 from masc.task import Task
 
 _TESTS = ((3, 1), (6, 2), (12, 3), (12, 4), (40, 5), (100, 6))  # The size and seed of each generated database.
@@ -54,6 +58,22 @@ class SqlJudge:
         return measured or compare_analyses(self.analyse(base), self.analyse(candidate)).model_copy(
             update={"unit": UNIT}
         )
+
+
+def compare_queries(base: str, candidate: str, database: Path | None = None, *, static: bool = False) -> Comparison:
+    """Is `candidate` slower than `base`? Measured on `database`; with `static` or no database, read from the plans."""
+    for role, sql in (("base", base), ("candidate", candidate)):
+        if not sql.strip():
+            raise InputError(f"the {role} is empty")
+    judge = SqlJudge(Task(id="compare", statement="", language="sql", database=str(database) if database else None))
+    if static or database is None:
+        return compare_analyses(judge.analyse(base), judge.analyse(candidate)).model_copy(update={"unit": UNIT})
+    comparison = judge.compare(base, candidate)
+    if comparison.verdict == Verdict.UNSCORED:
+        with suppress(Unavailable):
+            if (result := run_on_file(File.at(database), base)).status == "error":
+                raise InputError(f"the base fails on the database: {result.detail}")
+    return comparison
 
 
 def _check_on_file(file: File, reference: str, code: str) -> Correctness:

@@ -52,7 +52,7 @@ class Measurement:
             if base.ok and candidate.status == "error":
                 detail = f"the candidate fails at size {size:,}: {candidate.detail}"
             elif base.ok and candidate.ok and differ(base, candidate) and self._well_defined(size, seed):
-                detail = f"at size {size:,} the base gives {base.preview} and the candidate {candidate.preview}"
+                detail = f"at size {size:,} {contrast(base, candidate)}"
             else:
                 continue
             witness = self._witness(size, seed)
@@ -109,6 +109,16 @@ class Measurement:
 
 def differ(first: Result, second: Result) -> bool:
     return first.answer != second.answer and first.rounded_answer != second.rounded_answer
+
+
+def contrast(base: Result, candidate: Result) -> str:
+    first, second = (
+        f"{result.distinct_rows:,} distinct rows, starting {result.preview}"
+        if result.distinct_rows > 1
+        else result.preview
+        for result in (base, candidate)
+    )
+    return f"the base gives {first} and the candidate {second}"
 
 
 def has_ties(engine: Engine, schema: Schema, script: str, sql: str) -> bool:

@@ -7,7 +7,7 @@ from masc.judge.growth import SLOWER_GAP
 from masc.judge.sql.engine import UNIT, Engine, File, Result
 from masc.judge.sql.families import Replicas
 from masc.judge.sql.layout import MANY, Layout, layouts
-from masc.judge.sql.measure import NOISE, SIDES, Measurement, differ, explains, unscored
+from masc.judge.sql.measure import NOISE, SIDES, Measurement, contrast, differ, explains, unscored
 from masc.judge.sql.query import Query, Unreadable, Usage
 from masc.judge.sql.sample import Sampler
 from masc.judge.sql.schema import Column, Schema, read_schema
@@ -57,7 +57,7 @@ def _by_answers(base: Result, candidate: Result) -> Comparison | None:
     elif candidate.status not in ("ok", *OVERRUNS):
         return unscored(f"the candidate gives no answer: {candidate.detail}")
     elif base.ok and candidate.ok and differ(base, candidate):
-        detail = f"on the database the base gives {base.preview} and the candidate {candidate.preview}"
+        detail = f"on the database {contrast(base, candidate)}"
     else:
         return None
     return Comparison(verdict=Verdict.DIFFERENT_OUTPUT, detail=detail, unit=UNIT)

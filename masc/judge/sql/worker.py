@@ -119,6 +119,7 @@ class Worker:
             "answer": f"{sum(exact):x}",
             "rounded_answer": f"{sum(rounded):x}",
             "preview": preview[:80] or "no rows",
+            "distinct_rows": len(exact),
             "blank": blank,
             "peak_memory": _heap_peak() - before if before else None,
         }
