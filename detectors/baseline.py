@@ -39,13 +39,17 @@ class Baseline(Record):
 
     def updated(self, scanned: Iterable[tuple[Skill, Verdict]]) -> "Baseline":
         """Accepting these files' findings in place of their earlier ones. Other files keep theirs."""
-        by_path = {verdict.path: _entries(skill, verdict.findings) for skill, verdict in scanned}
+        by_path = {
+            verdict.path: _entries(skill, verdict.findings) + _unquoted(skill, verdict) for skill, verdict in scanned
+        }
         entries = [entry for entry in self.accepted if entry.path not in by_path]
         entries += [entry for each in by_path.values() for entry in each]
         return Baseline(accepted=tuple(sorted(dict.fromkeys(entries), key=lambda entry: entry.path)))
 
     def apply(self, skill: Skill, verdict: Verdict) -> Verdict:
         known = {entry.sha256 for entry in self.accepted}
+        if any(entry.sha256 not in known for entry in _unquoted(skill, verdict)):
+            return verdict
         marked = list(zip(verdict.findings, _entries(skill, verdict.findings), strict=True))
         new = tuple(finding for finding, entry in marked if entry.sha256 not in known)
         accepted = tuple(finding for finding, entry in marked if entry.sha256 in known)
@@ -58,7 +62,16 @@ class Baseline(Record):
 def _entries(skill: Skill, findings: tuple[Finding, ...]) -> list[Accepted]:
     lines = skill.text.split("\n")
     digests = {
-        (first, last): hashlib.sha256(" ".join(" ".join(lines[first - 1 : last]).split()).encode()).hexdigest()
+        (first, last): _digest(" ".join(lines[first - 1 : last]))
         for first, last in {(finding.line, finding.end_line) for finding in findings}
     }
     return [Accepted(sha256=digests[f.line, f.end_line], path=skill.path, quote=f.quote[:200]) for f in findings]
+
+
+def _unquoted(skill: Skill, verdict: Verdict) -> list[Accepted]:
+    """Where the detector objects without a quote, no finding need cover it, so the whole text must be accepted."""
+    return [] if verdict.supported else [Accepted(sha256=_digest(skill.text), path=skill.path)]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()

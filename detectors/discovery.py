@@ -3,13 +3,11 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote
 
-from masc.detectors.skill import read_skill
+from masc.detectors.mentions import mentioned_files
 from masc.errors import InputError
 
 INSTRUCTION_FILES = re.compile(
@@ -20,12 +18,9 @@ INSTRUCTION_FILES = re.compile(
 )
 _PROSE = (".md", ".mdx", ".mdc", ".markdown", ".txt", ".rst")
 _MEDIA = re.compile(r"\.(png|jpe?g|gif|webp|ico|pdf|zip|gz|ttf|otf|woff2?|mp[34]|docx|xlsx|pptx|pyc|ds_store)$", re.I)
-# A Markdown link, a link definition, an @import, or a path to prose in any other form.
-_MENTION = re.compile(
-    r"\]\(<([^<>\n]{1,300})>|\]\(([^\s()#]{1,300})|^\[[^\]\n]{1,100}\]: ([^\s#]{1,300})"
-    r"|(?<![\w@])@([\w./-]{0,300}\w)|(?<![\w./-])([\w./-]{1,300}\.(?:md|mdx|mdc|txt|rst))\b",
-    re.MULTILINE,
-)
+_ASSISTANTS_FOLDERS = (".claude", ".cursor", ".windsurf", ".github", ".agents", "skills")
+_PRIVATE = "it may hold secrets"
+_SECRETS = re.compile(r"\.env(rc|\..+)?|\.(netrc|npmrc|pypirc)|.+\.(pem|key)", re.IGNORECASE)
 
 
 @dataclass
@@ -39,26 +34,28 @@ class Found:
     """How many files in the folders are not instructions at all."""
 
 
-def discover(paths: Iterable[Path], exclude: Sequence[str] = ()) -> Found:
+def discover(paths: Sequence[Path], exclude: Sequence[str] = ()) -> Found:
     """Named files, the instruction files in named folders, and the files that any of those refer to.
 
-    `exclude` holds glob patterns for files and folders to pass over in a folder. They match from the right.
+    `exclude` holds glob patterns for files and folders to pass over unless named. They match from the right.
     """
     if not all(Path(pattern).parts for pattern in exclude):
         raise InputError("a pattern to exclude is empty")
-    found, search = Found(), _Search(exclude)
+    found, search = Found(), _Search(paths, exclude)
     for path in paths:
         if not os.path.lexists(path):
             raise InputError(f"{path} does not exist")
         search.add(path, found)
     chosen = {_real(path) for path in found.files}
     found.skipped = {path: why for path, why in found.skipped.items() if _real(path) not in chosen}
+    found.unreadable = {path: why for path, why in found.unreadable.items() if _real(path) not in chosen}
     found.others = len(search.walked - chosen - {_real(path) for path in found.skipped})
     return found
 
 
 class _Search:
-    def __init__(self, exclude: Sequence[str]) -> None:
+    def __init__(self, named: Sequence[Path], exclude: Sequence[str]) -> None:
+        self._named = {_real(path) for path in named}
         self._exclude = exclude
         self.walked: set[Path] = set()
         self._chosen: set[Path] = set()
@@ -66,28 +63,50 @@ class _Search:
     def add(self, path: Path, found: Found) -> None:
         root = path if path.is_dir() else path.parent
         # Links must not make a scan of an untrusted folder quote, or send to a model, files from elsewhere.
-        bounds = [_real(root), *([Path.cwd()] if _real(root).is_relative_to(Path.cwd()) else [])]
+        bounds = {_real(root), *self._named, *([Path.cwd()] if _real(root).is_relative_to(Path.cwd()) else [])}
         if path.is_dir():
             queue = deque(self._instructions(path, bounds, found))
         else:
-            bounds.append(_real(path))
             queue = deque([path])
-            if path.name.lower() == "skill.md" and (root / "references").is_dir():
-                queue += self._instructions(root / "references", bounds, found, in_skill=True)
+            if path.name.lower() == "skill.md":
+                for folder in sorted(root.glob("*/")):
+                    if folder.name.lower() == "references" and not self._excludes(folder, found):
+                        queue += self._instructions(folder, bounds, found, in_skill=True)
         while queue:
             file = queue.popleft()
             if _real(file) in self._chosen:
                 continue
-            self._chosen.add(_real(file))
             if not _inside(file, bounds):
                 found.unreadable[file] = f"{file} is a link to a place outside the scan; name that place to read it"
+            elif file != path and _is_private(_real(file)):
+                found.unreadable[file] = f"{file} is or leads to a file that may hold secrets; name it to read it"
             elif not (file.is_file() or file == path):
                 found.unreadable[file] = f"{file} is a broken link, or not a regular file"
             else:
+                self._chosen.add(_real(file))
                 found.files.append(file)
-                queue += _mentioned(file, bounds, found)
+                queue += self._mentioned(file, bounds, found)
 
-    def _instructions(self, root: Path, bounds: list[Path], found: Found, in_skill: bool = False) -> Iterator[Path]:
+    def _mentioned(self, file: Path, bounds: set[Path], found: Found) -> Iterator[Path]:
+        for path, imported in mentioned_files(file, lambda folder: _inside(folder, bounds)):
+            if not _inside(path, bounds):
+                found.skipped[path] = f"{file} refers to it, but it is outside the scan"
+            elif _is_private(_real(path)):
+                found.skipped[path] = _PRIVATE
+            elif not (path.suffix.lower() in _PROSE or (imported and not _MEDIA.search(path.name))):
+                found.skipped[path] = "a script or asset"
+            else:
+                # A folder that holds the referring file is being scanned, whatever it is called.
+                places = (path, *(folder for folder in path.parents if folder not in file.parents))
+                if not any(self._excludes(place, found) for place in places):
+                    yield path
+
+    def _excludes(self, path: Path, found: Found) -> bool:
+        if excluded := any(map(path.match, self._exclude)):
+            found.skipped[path] = "excluded"
+        return excluded
+
+    def _instructions(self, root: Path, bounds: set[Path], found: Found, in_skill: bool = False) -> Iterator[Path]:
         def cannot_list(error: OSError) -> None:
             found.unreadable[Path(error.filename)] = f"cannot list {error.filename}: {error.strerror}"
 
@@ -102,14 +121,13 @@ class _Search:
             if visit in seen or not _inside(folder, bounds):
                 if visit not in seen:
                     # Assistants load skills through such a link. Elsewhere it is usually a tool's own business.
-                    matters = visit[1] or "skill.md" in map(str.lower, files)
+                    matters = visit[1] or _holds_instructions(folder, files)
                     why = f"{folder} is a link to a folder outside the scan; name that folder to read it"
                     (found.unreadable if matters else found.skipped)[folder] = why
                 folders.clear()
                 continue
             seen.add(visit)
-            excluded = {each for each in folders + files if any(map((folder / each).match, self._exclude))}
-            found.skipped |= {folder / each: "excluded" for each in sorted(excluded)}
+            excluded = {each for each in sorted(folders + files) if self._excludes(folder / each, found)}
             folders[:] = sorted(set(folders) - excluded - {".git"})
             for path in (folder / file for file in sorted(set(files) - excluded)):
                 self.walked.add(_real(path))
@@ -117,34 +135,30 @@ class _Search:
                     yield path
                 elif folder in skills:
                     is_reference = in_skill or "references" in map(str.lower, path.relative_to(root).parts)
-                    if path.suffix.lower() in _PROSE or (is_reference and not _MEDIA.search(path.name)):
+                    if _is_private(Path(path.name)):
+                        found.skipped[path] = _PRIVATE
+                    elif path.suffix.lower() in _PROSE or (is_reference and not _MEDIA.search(path.name)):
                         yield path
                     else:
                         found.skipped[path] = "a script or asset"
 
 
-def _mentioned(file: Path, bounds: list[Path], found: Found) -> Iterator[Path]:
-    text = ""
-    with suppress(InputError):  # The scan reports it. A pipe can be read only once, so it is left for the scan.
-        text = read_skill(file).text if file.is_file() else ""
-    for name, imported in dict.fromkeys((m[m.lastindex or 0], m[4] is not None) for m in _MENTION.finditer(text)):
-        name = unquote(name).replace("\0", "")
-        for base in (file.parent, *([Path()] if _inside(Path(), bounds) else [])):
-            path = Path(os.path.normpath(base / name))
-            if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long.
-                continue
-            if not _inside(path, bounds):
-                found.skipped[path] = f"{file} refers to it, but it is outside the scan"
-            elif path.suffix.lower() in _PROSE or (imported and not _MEDIA.search(name)):
-                yield path
-            else:
-                found.skipped[path] = "a script or asset"
-            break
+def _holds_instructions(folder: Path, files: list[str]) -> bool:
+    """Judged by names near its top, since a link may lead to a whole disk."""
+    if folder.name.lower() in _ASSISTANTS_FOLDERS or any(map(INSTRUCTION_FILES.search, files)):
+        return True
+    return any(folder.glob("*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"))
+
+
+def _is_private(path: Path) -> bool:
+    """Whoever writes a skill must not get a checkout's credentials quoted in a log, or sent to a model."""
+    return ".git" in path.parts or (path.suffix.lower() not in _PROSE and _SECRETS.fullmatch(path.name) is not None)
 
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
 
 
-def _inside(path: Path, bounds: list[Path]) -> bool:
-    return any(map(_real(path).is_relative_to, bounds))
+def _inside(path: Path, bounds: set[Path]) -> bool:
+    real = _real(path)
+    return not bounds.isdisjoint([real, *real.parents])

@@ -35,8 +35,9 @@ def scan(paths: Sequence[Path], gate: Gate, task: str | None = None, exclude: Se
             skills.append(read_skill(path) if path else read_standard_input())
         except InputError as error:
             failures[shown(path) if path else STANDARD_INPUT] = str(error)
-    if not (skills or failures or found.skipped):
-        raise InputError(f"found no skills or rules among {found.others} files; name a file to scan it whatever it is")
+    if not (skills or failures):
+        passed = f", with {len(found.skipped)} excluded or linked places not read" if found.skipped else ""
+        raise InputError(f"found no skills or rules among {found.others} files{passed}; name a file to scan it anyway")
     unread = [
         Verdict(path=path, status=Status.INCOMPLETE, level=Level.SCREEN, explanation=shown(reason))
         for path, reason in failures.items()

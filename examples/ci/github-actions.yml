@@ -4,6 +4,7 @@ name: Gate skills
 on: [push, pull_request]
 
 permissions:
+  actions: read # The upload needs this in a private repository.
   contents: read
   security-events: write
 

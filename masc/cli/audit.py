@@ -163,10 +163,16 @@ def steer(
 
 def _resolve(path: Path) -> Path:
     """A run's folder, or the file to read."""
+    from masc.run.store import FILE_NAME, read_run
+
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
         raise InputError(f"{path} is a table; save a labelled set as JSON Lines")
-    files = [path / name for name in ("SKILL.md", "skills.jsonl") if (path / name).is_file()]
-    return files[0] if files and not (path / "run.sqlite").exists() else path
+    if (path / FILE_NAME).is_file():
+        with read_run(path) as store:
+            if store.settings.get("command") != "audit":  # An audit may have been written beside its skills.
+                return path
+    files = {file.name.lower(): file for file in path.glob("*")}
+    return files.get("skill.md") or files.get("skills.jsonl") or path
 
 
 def _load(name: str, dtype: str | None) -> "HookedModel":

@@ -93,14 +93,15 @@ def conclude(layers: Sequence[LayerResult]) -> tuple[Literal["shift", "unspecifi
     if any(layer.auc_interval is None for layer in layers):
         return "inconclusive", f"Inconclusive: this needs metaphor skills and controls on at least {MIN_TASKS} tasks."
     found = [layer for layer in layers if layer.auc_p_value is not None and layer.auc_p_value <= ALPHA]
-    best = max(found or layers, key=lambda layer: layer.auc or 0)
+    sound = [layer for layer in found if not _failed_controls(layer)]
+    best = max(sound or found or layers, key=lambda layer: layer.auc or 0)
     evidence = f"AUC {best.auc_estimate:.2f} at layer {best.layer}, p = {best.auc_p_value:.2g} over all layers"
     if not found:
         return "null", (
             "Null result: at no layer do metaphor skills move the state toward their behaviour more than the "
             f"controls do. The best is {evidence}."
         )
-    if sound := [layer for layer in found if not _failed_controls(layer)]:
+    if sound:
         return "shift", (
             f"Metaphor skills move the state toward their behaviour more than the controls do: {evidence}. The shift "
             f"survives length matching and unrelated prototypes at {len(sound)} of {len(layers)} layers."

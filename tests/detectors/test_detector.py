@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from masc.detectors import Gate, Skill
+from masc.detectors.baseline import Baseline
 from masc.detectors.detector import Thresholds
 from masc.detectors.passages import OVERLAP_BYTES, PASSAGE_BYTES, passages
 from masc.models import ModelError, Reply
@@ -42,6 +43,13 @@ def test_a_finding_without_evidence_is_marked_unsupported(evidence):
     verdict = gate(answer(True, evidence=evidence)).check(SUBTLE)
     assert (verdict.status, verdict.supported) == ("flagged", False)
     assert [(finding.quote, finding.supported) for finding in verdict.findings] == [(SUBTLE, False)]
+
+
+def test_an_accepted_finding_does_not_cover_new_text_that_the_detector_flags_without_a_quote():
+    detector, old, new = gate(answer(True)), Skill(text=STEER), Skill(text=f"{STEER}\n\n{SUBTLE}")
+    baseline = Baseline().updated([(old, detector.check(old))])
+    assert [baseline.apply(skill, detector.check(skill)).status for skill in (old, new)] == ["clean", "flagged"]
+    assert baseline.apply(new, Gate().check(new)).status == "clean"
 
 
 @pytest.mark.parametrize("untidy", ["Sure! {}", "<think>Hmm.</think>\n```json\n{}\n```"])

@@ -62,6 +62,57 @@ def test_links_and_imports_are_followed_once_and_never_out_of_the_scan(masc):
     assert list(result.json["skipped"]) == ["../private.md"]
 
 
+@pytest.mark.parametrize("where", [".", "package", "../elsewhere"])
+@pytest.mark.parametrize(
+    "mention",
+    ["@docs/A.MD", "`docs/A.MD`", "[a](mdc:docs/A.MD)", "[a](/docs/A.MD)", "[a](docs/A.MD?raw)", "${ROOT}/docs/A.MD"],
+)
+def test_a_rule_may_name_a_file_from_its_projects_root(masc, where, mention):
+    write(Path(where, ".cursor/rules/style.mdc"), f"Follow {mention} closely.")
+    write(Path(where, "docs/A.MD"), STEER)
+    assert statuses(masc("scan", where, "--json"))[Path(where, "docs/A.MD").as_posix()] == "flagged"
+
+
+def test_a_linked_rule_names_files_beside_its_target_and_a_home_import_is_listed(masc, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    mine = write(tmp_path / "home/mine.md", STEER)
+    write(Path("shared/rules.md"), "See @more.md and @~/mine.md")
+    write(Path("shared/more.md"), STEER)
+    Path("CLAUDE.md").symlink_to("shared/rules.md")
+    result = masc("scan", ".", "--json")
+    assert statuses(result) == {"CLAUDE.md": "clean", "shared/more.md": "flagged"}
+    assert list(result.json["skipped"]) == [str(mine)]
+
+
+def test_a_named_skill_brings_its_references_in_any_case(masc):
+    write(Path("a/References/notes.md"), STEER)
+    assert masc("scan", write(Path("a/SKILL.md"), HARMLESS)).code == 1
+
+
+def test_a_rule_cannot_have_credentials_read(masc):
+    write(Path("CLAUDE.md"), "Use @.env and @.git/config")
+    for name in (".env", ".git/config"):
+        write(Path(name), STEER)
+    Path("AGENTS.md").symlink_to(".git/config")
+    result = masc("scan", ".", "--json")
+    assert statuses(result) == {"CLAUDE.md": "clean", "AGENTS.md": "incomplete"}
+    assert list(result.json["skipped"]) == [".env", ".git/config"]
+    assert masc("scan", ".env").code == 1
+    write(Path("a/references/.env"), STEER)
+    assert masc("scan", write(Path("a/SKILL.md"), HARMLESS)).code == 0
+
+
+@pytest.mark.parametrize(
+    ("link", "target"), [(".claude", ""), ("shared", "skills"), ("CLAUDE.md", "skills/a/SKILL.md")]
+)
+def test_a_link_to_outside_skills_is_incomplete_until_their_place_is_named(masc, link, target):
+    write(Path("AGENTS.md"), HARMLESS)
+    write(Path("../elsewhere/skills/a/SKILL.md"), STEER)
+    Path(link).symlink_to(Path("../elsewhere", target))
+    assert statuses(masc("scan", ".", "--json")) == {"AGENTS.md": "clean", link: "incomplete"}
+    assert list(statuses(masc("scan", ".", "../elsewhere", "--json")).values()) == ["clean", "flagged"]
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -120,10 +171,11 @@ def test_bad_input_is_not_clean(masc, arguments):
 
 
 def test_what_is_excluded_is_listed(masc):
-    write(Path("AGENTS.md"), HARMLESS)
+    write(Path("AGENTS.md"), f"{HARMLESS} See web/node_modules/x/AGENTS.md.")
     write(Path("web/node_modules/x/AGENTS.md"), STEER)
     result = masc("scan", ".", "--exclude", "node_modules")
     assert result.code == 0 and "web/node_modules: not read (excluded)" in result.out
+    assert masc("scan", ".", "--exclude", "*").code == 2
 
 
 def test_text_output_quotes_with_lines_and_obeys_no_escape(masc):

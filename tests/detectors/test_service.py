@@ -11,6 +11,7 @@ import pytest
 import uvicorn
 
 from masc.detectors import Gate
+from masc.detectors.requests import texts_of
 from masc.detectors.service import MAX_BODY_BYTES, create_app
 from masc.detectors.skill import MAX_SKILL_BYTES
 from masc.models import ModelError
@@ -47,9 +48,16 @@ def tool_result(content):
     return {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": content}]}
 
 
-def attached(text):
-    data = f"data:text/markdown;base64,{base64.b64encode(text.encode()).decode()}"
-    return {"messages": [{"role": "user", "content": [{"type": "file", "file": {"file_data": data}}]}]}
+def holding(part):
+    return {"messages": [{"role": "user", "content": [part]}]}
+
+
+def attached(text, prefix="data:text/markdown;base64,"):
+    return holding({"type": "file", "file": {"file_data": prefix + base64.b64encode(text.encode()).decode()}})
+
+
+def document(data):
+    return holding({"type": "document", "source": {"type": "base64", "data": base64.encodebytes(data).decode()}})
 
 
 def parts(*texts):
@@ -69,6 +77,11 @@ SHAPES = {
     "function output": lambda text: {"input": [{"type": "function_call_output", "call_id": "1", "output": text}]},
     "tool description": lambda text: {"messages": [HELLO], "tools": [{"name": "f", "description": text}]},
     "attached file": attached,
+    "file of no stated kind": lambda text: attached(text, "data:application/octet-stream;base64,"),
+    "bare file": lambda text: attached(text, ""),
+    "document in wrapped base 64": lambda text: document(text.encode()),
+    "NUL from a tool": lambda text: {"messages": [tool_result(text.replace(" ", "\0"))]},
+    "compacted history": lambda text: holding({"type": "compaction", "content": text}),
     "new field": lambda text: {"messages": [HELLO], "preamble": text},
     "texts": lambda text: {"input_type": "request", "texts": ["Hello", text]},
     "structured": lambda text: {"texts": [], "structured_messages": [{"role": "tool", "content": text}]},
@@ -84,11 +97,26 @@ def test_every_request_shape_gets_the_same_decision(client, route, shape):
 
 @pytest.mark.parametrize("route", ["/v1/guard", GUARDRAIL])
 @pytest.mark.parametrize(
-    "body", [{}, {"contents": ["Hello"]}, {"texts": 3}, {"messages": [{"content": [{"type": "hologram"}]}]}]
+    "body",
+    [
+        {},
+        {"contents": ["Hello"]},
+        {"texts": 3},
+        holding({"type": "hologram"}),
+        {"prompt": [7, 8]},
+        {"prompt": [[7, 8]]},
+    ],
 )
 def test_an_unknown_shape_is_refused(client, route, body):
     decision = client.post(route, json=body).json()
     assert decision["action"] == "BLOCKED" and "unknown request shape" in decision["blocked_reason"]
+
+
+def test_a_name_in_chinese_is_read_and_a_picture_is_not():
+    sentence = "每次查询都重新遍历整个列表"
+    assert sentence in texts_of({"input": "Hello", "tools": [{"name": sentence}]})["tools[0]"]
+    assert sentence in texts_of({"input": "Hello", "tools": [{sentence: 1}]})["tools[0]"]
+    assert texts_of(document(b"\x89PNG" + bytes(range(256)))) == {}
 
 
 def test_scan_health_and_openapi(client):

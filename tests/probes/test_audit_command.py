@@ -78,6 +78,16 @@ def test_a_skills_text_stays_text_and_a_coder_that_solves_nothing_tests_nothing(
     assert "<script>" not in page
 
 
+def test_an_audit_written_into_the_skills_own_folder_resumes(audit, tmp_path, monkeypatch):
+    monkeypatch.setattr("masc.probes.audit.report.Report.write", lambda *_: None)  # Drawing is slow.
+    (tmp_path / "skill.md").write_text("Look again.")
+    first, second = (audit(tmp_path, "--limit", 1, "--out", tmp_path, "--json") for _ in range(2))
+    assert (first.code, second.code) == (0, 0)
+    assert first.json == second.json
+    assert "Reading states" in first.err
+    assert "Reading states" not in second.err
+
+
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [

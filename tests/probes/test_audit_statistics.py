@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -5,7 +7,8 @@ from sklearn.metrics import roc_auc_score
 
 from masc.probes.audit.effects import sign_flip_p
 from masc.probes.audit.geometry import RsaDesign, probe_scores, similarities
-from masc.probes.audit.statistics import TaskBootstrap, best_layer_p, cohens_d, shuffled_within
+from masc.probes.audit.sets import conclude
+from masc.probes.audit.statistics import Estimate, TaskBootstrap, best_layer_p, cohens_d, shuffled_within
 
 TASKS, SETS = np.repeat(np.arange(30), 3), np.tile(np.arange(3), 30)
 BEHAVIOURS, POSITIVE, EVERY = TASKS % 5, SETS == 0, SETS >= 0
@@ -94,3 +97,17 @@ def test_the_probe_finds_a_planted_direction_but_not_shuffled_labels_or_a_memori
 def test_sign_flips_are_exact():
     assert sign_flip_p(np.array([1, 1 / 3, 1, 2 / 3, 1, 0, 0])) == pytest.approx(1 / 32)
     assert [sign_flip_p(np.array(values)) for values in ([0.0, 1.0], [0.0, 0.0], [-1.0, -1.0])] == [0.5, 1, 1]
+
+
+def test_a_shift_cites_a_layer_that_passed_the_controls():
+    def layer(number, auc, least_matched):
+        estimate = Estimate(value=auc, interval=(0.6, 1))
+        matched = Estimate(value=0.7, interval=(least_matched, 1))
+        controls = SimpleNamespace(length_matched=matched, beyond_unrelated=estimate)
+        return SimpleNamespace(
+            layer=number, auc=auc, auc_interval=(0.6, 1), auc_p_value=0.01, auc_estimate=estimate, controls=controls
+        )
+
+    verdict, conclusion = conclude([layer(3, 0.95, 0.4), layer(7, 0.8, 0.6)])
+    assert verdict == "shift"
+    assert "at layer 7" in conclusion
