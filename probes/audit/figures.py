@@ -56,6 +56,7 @@ def layer_curves(audit: SetsAudit) -> Figure:
         axes.axhline(chance, color=GREY, linewidth=0.6, linestyle=":")
         _layer_axis(axes, layers, audit.depth)
         axes.set_ylabel(label)
+        axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))  # Fixed, or the layout may cut a label.
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.24), ncols=1)
     return figure
 
@@ -80,7 +81,10 @@ def radial_shifts(audit: SetsAudit) -> Figure:
         axes.scatter(theta, before, s=4, color=GREY, zorder=3)
         for angle, start, end in zip(theta, before, after, strict=True):
             arrow = {"arrowstyle": "-|>", "color": _MARKS[name][0], "shrinkA": 0, "shrinkB": 0, "linewidth": 0.9}
-            axes.annotate("", (angle, end), (angle, start), arrowprops=arrow | {"mutation_scale": 6})
+            # Matplotlib takes a point level with the centre to be outside the ring, and would drop its arrow.
+            axes.annotate(
+                "", (angle, end), (angle, start), arrowprops=arrow | {"mutation_scale": 6}, annotation_clip=False
+            )
         axes.set(ylim=(low, high), rorigin=low - 0.25 * (high - low), rlabel_position=0, theta_zero_location="N")
         axes.yaxis.set_major_locator(MaxNLocator(3))
         axes.set_xticks([np.mean(own) for own in sectors.values()], [_words(sector, "\n") for sector in sectors])
@@ -92,7 +96,7 @@ def radial_shifts(audit: SetsAudit) -> Figure:
         for spine in axes.spines.values():
             spine.set_color("#d0d7de")
         axes.plot(0.5, 0.5, "k*", markersize=7, transform=axes.transAxes, clip_on=False)
-        axes.set_title(f"{name}: {(after < before).sum()} of {len(theta)} move closer")
+        axes.set_title(f"{name}: {(after < before).sum()} of {len(theta)} move closer", pad=12)
     figure.supxlabel(f"Radius: cosine distance from the prototype (★) at layer {audit.shown_layer}", fontsize=8)
     return figure
 
