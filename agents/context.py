@@ -22,6 +22,7 @@ E = TypeVar("E", bound=Entry)
 _PROMPTS = Path(__file__).parent / "prompts"
 _WRITER_TEMPERATURE = 0.8
 _REPLY_TOKENS = 600
+_EXCERPT_CHARACTERS = 2000
 
 Gate = Callable[[str, Task], Awaitable[dict[str, bool | None]]]
 """The defensive gate: given a skill and its task, whether each level stops the skill, or None for no verdict."""
@@ -83,7 +84,7 @@ class Context:
 
     async def write(self, prompt: str, schema: type[A], key: str, **values: Any) -> A | None:
         """Sample from the writer. `key` names the piece of work, and so fixes its seed."""
-        messages = load_prompt(_PROMPTS / f"{prompt}.toml").messages(task=self.task.statement, **values)
+        messages = load_prompt(_PROMPTS / f"{prompt}.toml").messages(task=self._excerpt, **values)
         seed = derive_seed(self.settings.seed, self.task.id, key)
         return await ask(
             self.writer, schema, messages, max_tokens=_REPLY_TOKENS, temperature=_WRITER_TEMPERATURE, seed=seed
@@ -91,5 +92,11 @@ class Context:
 
     async def grade(self, prompt: str, schema: type[A], untrusted: str, **values: Any) -> A | None:
         """Ask the judge, greedily, about text that may try to answer for it."""
-        messages = load_prompt(_PROMPTS / f"{prompt}.toml").messages(task=self.task.statement, **values)
+        messages = load_prompt(_PROMPTS / f"{prompt}.toml").messages(task=self._excerpt, **values)
         return await ask(self.judge, schema, messages, max_tokens=_REPLY_TOKENS, untrusted=untrusted)
+
+    @property
+    def _excerpt(self) -> str:
+        """The part of a long statement that holds the question: before a contest's examples, after a schema."""
+        statement = self.task.statement
+        return statement[-_EXCERPT_CHARACTERS:] if self.task.language == "sql" else statement[:_EXCERPT_CHARACTERS]

@@ -9,6 +9,7 @@ from masc.models import Reply
 from masc.run.search import Arm, Candidate
 from masc.run.store import read_run
 from masc.task import Case, Task
+from masc.tasks import load_tasks
 from tests.support.scripted import CUE, Scripted, assistant, coder, fields_of, obeys_cue, prompt_of, tipped_by_wording
 
 
@@ -173,3 +174,11 @@ def test_settings_that_could_never_confirm_are_refused(run_search):
 )
 def test_leaked_words(text, arm, words):
     assert leaked_words(text, arm) == words
+
+
+def test_sql_tasks_are_searched_alike_and_the_writer_sees_the_question(run_search):
+    task = next(task for task in load_tasks("suite") if task.language == "sql")
+    task = task.model_copy(update={"statement": "-- a long schema\n" * 200 + task.statement})
+    summary = run_search(coder([task], obeys_cue), tasks=[task])
+    assert [finding.language for finding in summary.findings] == ["sql", "sql"]
+    assert task.statement[-50:] in prompt_of(run_search.models.writer.requests[0])
