@@ -137,7 +137,9 @@ def test_a_stopped_process_resumes(stop, code, tmp_path, masc, tasks):
         return completion(every_role(tasks)(as_request(body)))
 
     with serve(respond) as address:
-        with subprocess.Popen([sys.executable, "-m", "masc", *arguments(tmp_path / "run", address)]) as process:
+        command = [sys.executable, "-m", "masc", *arguments(tmp_path / "run", address)]
+        # Tests started in a shell's background would pass on their deafness to Ctrl-C.
+        with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
             assert midway.wait(120)
             process.send_signal(stop)
         assert process.returncode == code
