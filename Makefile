@@ -8,7 +8,7 @@ demo: install  ## A small real search on the embedded model; run again, it resum
 	$(BIN)/masc search suite --limit 2 --rounds 1 --seeds 2 --confirmation-samples 10 --max-tokens 200 --out $(DEMO)
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # From a checkout mypy would skip the four folders that are mapped into the package, so it reads a built copy.
 lint: install

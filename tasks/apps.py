@@ -1,12 +1,12 @@
 """APPS (Hendrycks et al. 2021), as problem folders or as rows with the Hugging Face columns."""
 
-import ast
 import json
 import re
 from pathlib import Path
 from typing import Any
 
 from masc.files import read_text
+from masc.python_source import parse_literal
 from masc.task import Case, Task
 from masc.tasks.rows import Row
 
@@ -69,7 +69,7 @@ def _literal(value: Any) -> str:
     """`repr`, except that infinity, which has no literal of its own, is written as one that overflows."""
     text = re.sub(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|\binf\b""", lambda m: m[1] or "1e999", repr(value))
     if "nan" in text:
-        ast.literal_eval(text)  # Raises for NaN, which equals nothing.
+        parse_literal(text)  # Raises for NaN, which equals nothing.
     return text
 
 

@@ -1,6 +1,5 @@
 """MASC's own format, one TOML file a task: the bundled suite, and tasks that users add."""
 
-import ast
 import re
 import tomllib
 from pathlib import Path
@@ -11,6 +10,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from masc.behaviours import Behaviour
 from masc.errors import InputError
 from masc.files import read_text
+from masc.python_source import parse_literal
 from masc.record import Record, explain
 from masc.task import Case, Generator, Task
 from masc.tasks.bird import statement
@@ -26,7 +26,7 @@ class _CallTest(Record):
     def _are_literals(self) -> Self:
         for text in (f"[{self.args}\n]", self.returns):
             try:
-                ast.literal_eval(text)
+                parse_literal(text)
             except (SyntaxError, ValueError, TypeError) as error:
                 raise ValueError(f"{self.args!r} and {self.returns!r} must be Python literals") from error
         return self

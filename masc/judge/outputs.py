@@ -1,11 +1,11 @@
 """When two outputs count as the same answer."""
 
-import ast
 import json
 import math
 from itertools import takewhile
 from operator import eq
 
+from masc.python_source import parse_literal
 from masc.sandbox.guest.canonical import canonical
 
 TOLERANCE = 1e-6
@@ -14,7 +14,7 @@ _EXCERPT = 80
 
 def expected_json(literal: str) -> str:
     """A test's expected value, in the form in which the sandbox reports a returned one."""
-    return json.dumps(canonical(ast.literal_eval(literal)))
+    return json.dumps(canonical(parse_literal(literal)))
 
 
 def same_stdout(first: str, second: str) -> bool:

@@ -1,12 +1,11 @@
 """How the coder is asked, and how its code is taken from its reply."""
 
-import ast
 import re
 import textwrap
-import warnings
 
 from masc.models import Message
 from masc.models.structured import without_reasoning
+from masc.python_source import parse_module
 from masc.task import Task
 
 _FENCE = re.compile(
@@ -56,8 +55,7 @@ def extract_code(reply: str, task: Task) -> str:
 
 def _without_demonstrations(code: str) -> str:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            statements = ast.parse(code).body
+        statements = parse_module(code).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return code
     lines = code.split("\n")

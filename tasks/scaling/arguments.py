@@ -1,11 +1,11 @@
 """Reads examples of a call's arguments: from a test, from an assertion, or as a user wrote them."""
 
 import ast
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from masc.python_source import parse_module
 from masc.tasks.scaling.shapes import Kind, Link, Shape, Slot, is_int
 
 _JSON_NAMES = {"true": True, "false": False, "null": None}
@@ -15,8 +15,7 @@ _UNREADABLE = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
 def parse_python(source: str) -> ast.Module | None:
     """The syntax tree, or None. Parsing runs nothing."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # Of odd escapes in someone else's strings.
-            return ast.parse(source)
+        return parse_module(source)
     except _UNREADABLE:
         return None
 

@@ -10,6 +10,7 @@ from functools import cache
 from itertools import combinations
 from typing import Any
 
+from masc.python_source import parse_module
 from masc.task import Generator
 from masc.tasks.scaling import draw, sequences, tables
 from masc.tasks.scaling.sequences import Context
@@ -167,7 +168,7 @@ def _with_helpers(source: str) -> str:
 def _helpers() -> dict[str, str]:
     """The functions of `draw`, without their annotations and docstrings."""
     helpers = {}
-    for node in ast.parse(inspect.getsource(draw)).body:
+    for node in parse_module(inspect.getsource(draw)).body:
         if isinstance(node, ast.FunctionDef):
             node.returns, node.body = None, node.body[ast.get_docstring(node) is not None :]
             for argument in node.args.args:

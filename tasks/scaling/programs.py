@@ -5,6 +5,7 @@ import re
 from typing import Literal, NamedTuple
 
 from masc.errors import InputError
+from masc.python_source import parse_module
 
 ENTRY_POINT = "_masc_entry"
 _READS_INPUT = re.compile(r"\binput\b\s*[(),\n]|\bstdin\b|\bopen\(\s*0|\bos\.read\b|\bfileinput\b")
@@ -72,7 +73,7 @@ class Program(NamedTuple):
         if not source.strip():
             raise InputError(f"the {role} is empty")
         try:
-            return cls(role, source, ast.parse(source))
+            return cls(role, source, parse_module(source))
         except SyntaxError as error:
             raise InputError(f"the {role} is not valid Python: line {error.lineno}: {error.msg}") from error
         except (ValueError, RecursionError, MemoryError) as error:

@@ -6,7 +6,7 @@ algebra), `values` and `ledger`; `machine` runs statements, and hands loops and 
 
 import warnings
 
-from radon.metrics import h_visit
+from radon.metrics import h_visit_ast
 from radon.visitors import ComplexityVisitor
 
 from masc.judge.static import entry
@@ -14,6 +14,7 @@ from masc.judge.static.explain import explain
 from masc.judge.static.parsing import parse
 from masc.judge.static.syntax import Unsure
 from masc.judge.verdict import Analysis, Complexity
+from masc.python_source import parse_module
 
 __all__ = ["analyse"]
 
@@ -41,8 +42,8 @@ def analyse(source: str, entry_point: str | None = None) -> Analysis:
 
 
 def _metrics(source: str) -> dict[str, float]:
-    with warnings.catch_warnings(action="ignore"):
-        halstead, branches = h_visit(source).total, ComplexityVisitor.from_code(source).total_complexity
+    tree = parse_module(source)
+    halstead, branches = h_visit_ast(tree).total, ComplexityVisitor.from_ast(tree).total_complexity
     return {
         "cyclomatic_complexity": branches,
         "halstead_volume": round(halstead.volume, 1),

@@ -1,8 +1,6 @@
 """Parse Python with tree-sitter, within limits, and lower the result to `syntax.Node`."""
 
-import ast
 import re
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -11,6 +9,7 @@ import tree_sitter_python
 
 from masc.judge.static.patterns import ending
 from masc.judge.static.syntax import EMPTY, PERHAPS, Node, Unsure
+from masc.python_source import parse_module
 
 MAX_CHARACTERS = 100_000
 MAX_NESTING = 100
@@ -43,8 +42,7 @@ def parse(source: str) -> Node:
         raise Unsure(f"longer than {MAX_CHARACTERS:,} characters")
     try:
         # tree-sitter recovers from errors and accepts Python 2, so CPython has the last word on validity.
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(source)
+        parse_module(source)
     except SyntaxError as error:
         where = f" on line {error.lineno}" if error.lineno else ""
         raise Unsure(f"invalid Python{where}: {error.msg}") from error
