@@ -4,8 +4,6 @@ An abstract interpreter runs the program on sizes instead of values. Start with 
 algebra), `values` and `ledger`; `machine` runs statements, and hands loops and calls to the rest.
 """
 
-import warnings
-
 from radon.metrics import h_visit_ast
 from radon.visitors import ComplexityVisitor
 
