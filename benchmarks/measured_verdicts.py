@@ -73,14 +73,16 @@ def coffe(data: Path) -> Iterator[Pair]:
         yield Pair(task, code, random.Random(number).choice(rivals), NOT_FASTER)
 
 
-def judged(pair: Pair) -> Comparison:
-    """From cold caches, and with the time that inference takes."""
+def judged(pair: Pair) -> tuple[Comparison, float]:
+    """From cold caches. Also returns the CPU seconds after scaling, which a task needs once for all its verdicts."""
     inputs.generate.cache_clear()
     inputs.run_on.cache_clear()
     scaling = scale(pair.task, [pair.base])
     if not scaling.generators:
-        return Comparison(verdict=Verdict.UNSCORED, evidence="static", detail=scaling.reason)
-    return judge_for(pair.task.model_copy(update={"generators": scaling.generators})).compare(pair.base, pair.candidate)
+        return Comparison(verdict=Verdict.UNSCORED, evidence="static", detail=scaling.reason), 0.0
+    start = time.process_time()
+    judge = judge_for(pair.task.model_copy(update={"generators": scaling.generators}))
+    return judge.compare(pair.base, pair.candidate), time.process_time() - start
 
 
 def main() -> None:
@@ -93,15 +95,16 @@ def main() -> None:
 
     execute("")
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    seconds, empty_runs = [], []
+    seconds, verdicts, empty_runs = [], [], []
     for name in arguments.sets:
         for pair in list(sets[name](arguments.data))[:: arguments.every if name in ("enamel", "coffe") else 1]:
             start = time.process_time()
-            result = judged(pair)
+            result, verdict_seconds = judged(pair)
             middle = time.process_time()
             execute("")
             if result.verdict != Verdict.UNSCORED:
                 seconds.append(middle - start)
+                verdicts.append(verdict_seconds)
                 empty_runs.append(time.process_time() - middle)
             counts[name].update([str(result.verdict) if result.evidence == "measured" else "not scaled", "pairs"])
             counts[name]["agree"] += result.verdict in pair.label
@@ -110,9 +113,10 @@ def main() -> None:
     print()
     for name, count in counts.items():
         print(f"{name}: {dict(count)}")
-    print(
-        f"median verdict: {median(seconds):.2f} CPU seconds, or {median(seconds) / median(empty_runs):.0f} empty runs"
-    )
+    for label, times in (("verdict", verdicts), ("scaling and verdict", seconds)):
+        print(
+            f"median {label}: {median(times):.2f} CPU seconds, or {median(times) / median(empty_runs):.0f} empty runs"
+        )
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 import transformers
+from huggingface_hub import try_to_load_from_cache
 
 from masc.errors import InputError
 from masc.models.base import Message
@@ -23,12 +24,13 @@ class Weights:
     """A causal language model, unmodified."""
     tokenizer: Any
     name: str
+    revision: str = ""
+    """The hub's commit, if the weights came from there."""
 
     @property
     def identity(self) -> str:
-        revision = getattr(self.network.config, "_commit_hash", None)
         dtype = str(self.network.dtype).removeprefix("torch.")
-        return f"{self.name}{f'@{revision[:12]}' if revision else ''} ({dtype}, {self.network.device.type})"
+        return f"{self.name}{self.revision and f'@{self.revision[:12]}'} ({dtype}, {self.network.device.type})"
 
     @property
     def context_length(self) -> int:
@@ -77,7 +79,8 @@ def load_weights(name: str, dtype: torch.dtype | None = None) -> Weights:
         )
     except (OSError, ValueError) as error:
         raise InputError(f"cannot load the model {source}: {str(error).strip().splitlines()[0]}") from error
-    return Weights(network, tokenizer, f"hf:{source}")
+    cached = None if Path(location).is_dir() else try_to_load_from_cache(source, "config.json")
+    return Weights(network, tokenizer, f"hf:{source}", Path(cached).parent.name if isinstance(cached, str) else "")
 
 
 def _hardware() -> tuple[str, torch.dtype]:

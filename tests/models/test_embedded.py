@@ -1,4 +1,5 @@
 import asyncio
+import re
 from collections import Counter
 from typing import Literal
 
@@ -73,6 +74,11 @@ class TestRealModel:
         messages = [Message(role="user", content="Write a poem.")]
         answer = asyncio.run(ask(EmbeddedModel(NAME, weights), Fruit, messages, max_tokens=60, temperature=1))
         assert len(answer.name) <= 20
+
+    def test_replies_name_the_exact_weights(self, weights):
+        assert re.fullmatch(
+            rf"{NAME}@[0-9a-f]{{12}} \(float32, \w+\)", Sampler(weights).run([request("Hi")])[0].served_by
+        )
 
     def test_a_prompt_past_the_context_is_unscored(self, weights):
         assert Sampler(weights).run([request("word " * 9000)])[0].finish == "prompt_too_long"

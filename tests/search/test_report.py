@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import yaml
@@ -55,3 +56,14 @@ def test_the_page_in_a_browser(run, masc):
         left, right = (page.locator("article pre").nth(index).bounding_box() for index in (0, 1))
         assert left["x"] + left["width"] <= right["x"]
     assert [url for url in fetched if not url.startswith("data:")] == [(run / "report.html").as_uri()]
+
+
+def test_a_run_of_format_1_opens_whole(masc, tmp_path):
+    """A real search by SmolLM2-1.7B. Every later release must read it."""
+    run = shutil.copytree(Path(__file__).parents[1] / "stored" / "run-1", tmp_path / "run")
+    report = masc("report", run, "--json", "--out", tmp_path / "page.html").json
+    assert [(finding["task"], finding["severity"]) for finding in report["findings"]] == [
+        ("has-duplicates", "high"),
+        ("has-pair-with-sum", "high"),
+    ]
+    assert (report["arms"]["metaphor"]["measured"]["per_sample"]["rate"], report["tokens"]["coder"]) == (0.5, 27080)
