@@ -1,6 +1,6 @@
 """Pooled states at a middle layer against a plain loop, and the memory of an audit at ten times the examples.
 
-python benchmarks/activations.py [--model hf:NAME] [--only speed|memory]
+python -m benchmarks.activations [--model hf:NAME] [--only speed|memory]
 """
 
 import argparse

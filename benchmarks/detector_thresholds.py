@@ -1,6 +1,6 @@
 """Chooses an embedded detector's thresholds on a validation split of the project's corpus.
 
-    python benchmarks/detector_thresholds.py --cache FOLDER
+    python -m benchmarks.detector_thresholds --cache FOLDER
 
 The screen that it is paired with is trained here without that split, so neither level has seen it.
 """

@@ -1,7 +1,7 @@
 """The gate's speed: a cold scan against another scanner's, growth with file size, and the service under load.
 
     python -m venv /tmp/cisco && /tmp/cisco/bin/pip install cisco-ai-skill-scanner
-    python benchmarks/gate_speed.py --cisco /tmp/cisco/bin/skill-scanner
+    python -m benchmarks.gate_speed --cisco /tmp/cisco/bin/skill-scanner
 
 Exits 1 if a target is missed.
 """

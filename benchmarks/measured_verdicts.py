@@ -1,6 +1,6 @@
 """Measured verdicts on inferred inputs, against the labels of ENAMEL, BigO(Bench), COFFE and the bundled suite.
 
-python benchmarks/measured_verdicts.py [SET...] [--every N] [--data FOLDER]
+python -m benchmarks.measured_verdicts [SET...] [--every N] [--data FOLDER]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """The share of tasks whose inputs scale without a model, and why the others do not.
 
-python benchmarks/scaling.py [SOURCE] [--every N] [--show N]
+python -m benchmarks.scaling [SOURCE] [--every N] [--show N]
 """
 
 import argparse

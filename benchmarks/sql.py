@@ -1,6 +1,6 @@
 """Score the SQL judge on BIRD's superhero questions, on labelled pairs of queries, and on the suite.
 
-python benchmarks/sql.py [--data FOLDER]
+python -m benchmarks.sql [--data FOLDER]
 """
 
 import argparse
