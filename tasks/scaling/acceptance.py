@@ -24,8 +24,8 @@ class Scaling(Record):
 
 def scale(task: Task, programs: Sequence[str]) -> Scaling:
     """The task's own generators, or families inferred from its tests. `programs` are known to pass those tests."""
-    if task.language == "sql":
-        return Scaling()
+    if task.language == "sql":  # Its judge scales a file by itself, and runs a generator's rows.
+        return Scaling(generators=task.generators)
     if task.generators:
         return _checked(task, task.generators, programs)
     results = []
