@@ -48,8 +48,8 @@ def clustered_interval(groups: list[Rate]) -> tuple[float, float] | None:
     groups = [group for group in groups if group.total]
     if not groups:
         return None
-    total, count = sum(group.total for group in groups), len(groups)
-    rate = sum(group.successes for group in groups) / total
+    overall, count = pooled(groups), len(groups)
+    total, rate = overall.total, overall.successes / overall.total
     spread = sum((group.successes - rate * group.total) ** 2 for group in groups) / total**2
     effective = float(count)
     if count > 1 and spread > 1e-12:

@@ -115,6 +115,7 @@ def summarise(store: Store) -> RunSummary:
         served_by.setdefault(call.role, set()).add(call.reply.served_by or call.model)
     baselines = {baseline.task: baseline for baseline in store.each(Baseline)}
     rows = [_task_row(store, plan.task, baselines.get(plan.task)) for plan in store.each(Plan)]
+    counted = _counted(store, rows)
     return RunSummary(
         settings=store.settings,
         served_by={role: sorted(names) for role, names in served_by.items()},
@@ -126,7 +127,7 @@ def summarise(store: Store) -> RunSummary:
         unfinished=sum(row.status == "unfinished" for row in rows),
         dropped=Counter(baseline.dropped for baseline in baselines.values() if baseline.dropped),
         tasks=rows,
-        arms={arm: _summarise_arm(store, arm, _counted(store, rows)) for arm in Arm},
+        arms={arm: _summarise_arm(store, arm, counted) for arm in Arm},
         findings=read_findings(store),
     )
 
