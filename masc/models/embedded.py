@@ -62,9 +62,13 @@ class EmbeddedModel:
                         future.set_result(sample.reply)
 
     def _load(self) -> "Sampler":
+        from masc.models.packing import pack
         from masc.models.sampler import Sampler
         from masc.models.weights import load_weights
 
-        self._weights = self._weights or load_weights(self.name)
+        if self._weights is None:
+            weights = load_weights(self.name)
+            pack(weights.network)
+            self._weights = weights
         self._sampler = self._sampler or Sampler(self._weights)
         return self._sampler
