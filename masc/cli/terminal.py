@@ -54,6 +54,16 @@ def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[
         yield lambda: bar.advance(task)
 
 
+@contextmanager
+def resumable(kept: bool = True) -> Iterator[None]:
+    """End on Ctrl-C with the shell's code for it, saying whether the work so far is `kept`."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        notice("Interrupted." + (" Finished work is kept, and the same command resumes." if kept else ""))
+        raise SystemExit(130) from None
+
+
 class NoticeHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         notice(self.format(record))

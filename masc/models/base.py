@@ -3,6 +3,8 @@
 import hashlib
 from typing import Any, Literal, Protocol
 
+from pydantic import Field
+
 from masc.errors import IncompleteError
 from masc.record import Record
 
@@ -24,6 +26,9 @@ class Request(Record):
     opening: str = ""
     """How the reply should begin. Only a back end that can continue a reply uses it, and `stops` with it."""
     stops: tuple[str, ...] = ()
+    # Left out when empty, because a stored call is found again by the digest of its request.
+    alternatives: tuple[str, ...] = Field(default=(), exclude_if=lambda texts: not texts)
+    """Whole replies to score, in place of sampling one."""
 
 
 class Reply(Record):
@@ -36,6 +41,8 @@ class Reply(Record):
     """The weights that answered, as exactly as the back end can name them."""
     p_true: float | None = None
     """The probability of `true` against `false` at the first boolean of a schema's reply. Embedded models give it."""
+    log_probabilities: tuple[float, ...] = ()
+    """Of each alternative, up to a constant that they share. Empty from a back end that cannot score text."""
 
 
 class ModelError(IncompleteError):

@@ -13,7 +13,7 @@ import torch
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 
 _Tokens = tuple[int, ...]
-_SHORT_RUN = 16  # New tokens that a sequence may bring to a decoding step, as when a schema has forced them.
+SHORT_RUN = 16  # New tokens that a sequence may bring to a decoding step, as when a schema has forced them.
 _GATHER_COST = 30  # Copying a slot costs about as much as this many tokens attending to it.
 
 
@@ -85,7 +85,7 @@ class PrefixTree:
         keys = [tuple(tokens) for tokens in sequences]
         admitted, in_use = self._admit(keys)
         # Prompts go first and alone: their many tokens would otherwise each attend over every other sequence's slots.
-        prompts = {tokens: node for tokens, node in admitted.items() if len(tokens) - node.depth > _SHORT_RUN}
+        prompts = {tokens: node for tokens, node in admitted.items() if len(tokens) - node.depth > SHORT_RUN}
         fresh, ends = self._extend(prompts or admitted)
         self._place([node for node in fresh if node.slot < 0], in_use)
         self.computed_tokens += len(fresh)

@@ -35,6 +35,8 @@ class RemoteModel:
         self._slots: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
     async def complete(self, request: Request) -> Reply:
+        if request.alternatives:  # The chat protocol cannot score text.
+            return Reply(text="", finish="empty", served_by=self.name)
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(_Transient), stop=stop_after_attempt(ATTEMPTS), wait=_wait, reraise=True
         )

@@ -11,6 +11,7 @@ from llguidance import LLMatcher, LLTokenizer
 from masc.models.base import ModelError, Reply, Request
 from masc.models.padded_batch import PaddedBatch
 from masc.models.prefix_tree import PrefixTree
+from masc.models.scoring import Scoring
 from masc.models.weights import Weights
 
 
@@ -56,7 +57,9 @@ class Sampler:
             else PaddedBatch(network, capacity)
         )
 
-    def start(self, request: Request) -> Sample:
+    def start(self, request: Request) -> Sample | Scoring:
+        if request.alternatives:
+            return Scoring(request, self.weights)
         prompt = self.weights.encode(request.messages, request.opening)
         sample = Sample(request, prompt, self._grammar(request))
         if len(prompt) >= self.weights.context_length:
@@ -64,16 +67,22 @@ class Sampler:
         return sample
 
     @torch.inference_mode()
-    def step(self, samples: Sequence[Sample]) -> None:
-        """Advance as many unfinished samples as fit, earlier ones first. A sample that ends gets its `reply`."""
-        for index, logits in self.decoder.advance([sample.tokens for sample in samples]).items():
+    def step(self, jobs: Sequence[Sample | Scoring]) -> None:
+        """Advance as many unfinished jobs as fit, earlier ones first. One that ends gets its `reply`."""
+        wanted = [
+            (job, tokens) for job in jobs for tokens in (job.prefixes() if isinstance(job, Scoring) else [job.tokens])
+        ]
+        for index, logits in self.decoder.advance([tokens for _, tokens in wanted]).items():
             if logits.isnan().any():
                 raise ModelError(f"{self.weights.identity} produced logits that are not numbers")
-            sample = samples[index]
-            allowed = sample.constrain(logits)
-            if sample.grammar and sample.p_true is None:
-                sample.p_true = self._p_true(allowed)
-            self._append(sample, sample.choose(allowed))
+            job, tokens = wanted[index]
+            if isinstance(job, Scoring):
+                job.note(tuple(tokens), logits)
+                continue
+            allowed = job.constrain(logits)
+            if job.grammar and job.p_true is None:
+                job.p_true = self._p_true(allowed)
+            self._append(job, job.choose(allowed))
 
     def run(self, requests: Sequence[Request]) -> list[Reply]:
         """Answer all of `requests` in this thread."""

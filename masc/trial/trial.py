@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Sequence
 
 from pydantic import Field
 
@@ -63,6 +64,12 @@ class Trial:
         """The control for `varied`: each sample has its own neutral text of the skill's length."""
         texts = (self._padded(neutral_text(length, index, self.sampling.seed), index) for index in range(count))
         return await gather(self._attempt(f"control/{length}", text, phase, i) for i, text in enumerate(texts))
+
+    async def log_probabilities(self, skill: str, programs: Sequence[str]) -> tuple[float, ...]:
+        """How likely the coder finds each program under `skill`, with no sampling. Empty if it cannot score text."""
+        replies = tuple(f"```{self.task.language}\n{code.strip()}\n```" for code in programs)
+        request = Request(messages=coder_messages(self.task, skill), max_tokens=1, alternatives=replies)
+        return (await self.coder.complete(request)).log_probabilities
 
     async def confirm(self, condition: str, skill: str, comparisons: int) -> Confirmation:
         """Test on fresh samples whether `skill` beats no skill and neutral texts, at 5% over `comparisons` tests."""

@@ -57,7 +57,7 @@ def exercise(network, decoder):
 @pytest.mark.parametrize("gather_cost", [0, 10**6])
 def test_tree_equals_plain_forward(family, capacity, step_tokens, gather_cost, monkeypatch):
     monkeypatch.setattr("masc.models.prefix_tree._GATHER_COST", gather_cost)
-    monkeypatch.setattr("masc.models.prefix_tree._SHORT_RUN", 4)
+    monkeypatch.setattr("masc.models.prefix_tree.SHORT_RUN", 4)
     network = tiny(family)
     assert exercise(network, PrefixTree(network, capacity, step_tokens)) > 50
 
