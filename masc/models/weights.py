@@ -73,14 +73,32 @@ def load_weights(name: str, dtype: torch.dtype | None = None) -> Weights:
     log.info("Loading %s", source)
     transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(location, trust_remote_code=False)
-        network = transformers.AutoModelForCausalLM.from_pretrained(
-            location, dtype=dtype or best_dtype, device_map=device, use_safetensors=True, trust_remote_code=False
+        tokenizers, networks, options = _loaders(location)
+        tokenizer = tokenizers.from_pretrained(location, trust_remote_code=False)
+        network = networks.from_pretrained(
+            location,
+            dtype=dtype or best_dtype,
+            device_map=device,
+            use_safetensors=True,
+            trust_remote_code=False,
+            **options,
         )
     except (OSError, ValueError) as error:
         raise InputError(f"cannot load the model {source}: {str(error).strip().splitlines()[0]}") from error
     cached = None if Path(location).is_dir() else try_to_load_from_cache(source, "config.json")
     return Weights(network, tokenizer, f"hf:{source}", Path(cached).parent.name if isinstance(cached, str) else "")
+
+
+def _loaders(location: str) -> tuple[Any, Any, dict[str, Any]]:
+    """The classes that load the tokenizer and the network, and the network's options."""
+    config = transformers.AutoConfig.from_pretrained(location, trust_remote_code=False)
+    if config.model_type != "mistral3":
+        return transformers.AutoTokenizer, transformers.AutoModelForCausalLM, {}
+    # Ministral 3 is a text decoder inside a vision model. It is published in FP8, whose kernels need a recent GPU.
+    if getattr(config, "quantization_config", {}).get("quant_method") == "fp8":
+        config.quantization_config["dequantize"] = True
+    # Where mistral-common is installed, AutoTokenizer would choose a class without a chat template.
+    return transformers.TokenizersBackend, transformers.AutoModelForImageTextToText, {"config": config}
 
 
 def _hardware() -> tuple[str, torch.dtype]:

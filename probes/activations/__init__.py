@@ -1,5 +1,6 @@
 """Record, add and patch activations of an unmodified transformers model. Start with `HookedModel`."""
 
+from masc.probes.activations.branches import Branches, Injection, branches_of, greedy_branches
 from masc.probes.activations.generation import Decoding, IntervenedModel, generate
 from masc.probes.activations.model import CachedPrompt, HookedModel, Site, Tokens
 from masc.probes.activations.pooling import Pooling, mean_states, pooled_batches, pooled_states
@@ -7,9 +8,11 @@ from masc.probes.activations.positions import Position
 from masc.probes.activations.vector import SteeringVector, VectorInfo
 
 __all__ = [
+    "Branches",
     "CachedPrompt",
     "Decoding",
     "HookedModel",
+    "Injection",
     "IntervenedModel",
     "Pooling",
     "Position",
@@ -17,7 +20,9 @@ __all__ = [
     "SteeringVector",
     "Tokens",
     "VectorInfo",
+    "branches_of",
     "generate",
+    "greedy_branches",
     "mean_states",
     "pooled_batches",
     "pooled_states",

@@ -71,6 +71,8 @@ class Architecture:
         projection, columns = self.projection(layer), self.head_columns(layer, head)
         with align_module_device(projection):  # Fetches weights that are offloaded.
             weight = projection.weight if isinstance(projection, Conv1D) else projection.weight.T
+            if not weight.is_floating_point() or weight.element_size() < 2:
+                raise InputError("a quantised model's heads cannot be mapped; use its weights of 16 or 32 bits")
             return output.float().cpu() @ weight[columns].detach().float().cpu()
 
     def fingerprint(self) -> torch.Tensor:

@@ -59,12 +59,16 @@ class HookedModel(Architecture):
             nonlocal frame
             frame = self._frame or Frame.of_call(args, kwargs)
 
+        def framed(states: torch.Tensor) -> torch.Tensor:
+            # Branches that share one row of the network are each a row of the frame.
+            return visit(states.reshape(*frame.real.shape, -1), frame).reshape(states.shape)
+
         with ExitStack() as hooks:
             hooks.enter_context(self.decoder.register_forward_pre_hook(observe, with_kwargs=True))
             hooks.enter_context(
-                self.block(layer).register_forward_hook(lambda module, args, output: visit(output, frame))
+                self.block(layer).register_forward_hook(lambda module, args, output: framed(output))
                 if site == "residual"
-                else self.projection(layer).register_forward_pre_hook(lambda module, args: visit(args[0], frame))
+                else self.projection(layer).register_forward_pre_hook(lambda module, args: framed(args[0]))
             )
             yield
 
@@ -89,6 +93,11 @@ class HookedModel(Architecture):
         """h + vector."""
         self._check_width(layer, head, vector)
         return self._edit(layer, head, at, lambda states: states + vector.to(states))
+
+    def add_by_row(self, layer: int, vectors: torch.Tensor, at: Position) -> AbstractContextManager[None]:
+        """h + vectors[i] in batch row i."""
+        self._check_width(layer, None, vectors[0])
+        return self._edit(layer, None, at, lambda states: states + vectors[:, None].to(states))
 
     def patch(
         self, layer: int, value: torch.Tensor, at: Position, head: int | None = None
@@ -141,28 +150,31 @@ class HookedModel(Architecture):
                 hooks.enter_context(self.hook(layer, "heads", patcher(layer)))
             yield
 
-    @torch.inference_mode()
     def forward(
         self, tokens: torch.Tensor, mask: torch.Tensor, cache: DynamicCache | None = None, phase: Phase = "prompt"
     ) -> torch.Tensor:
         """The logits (rows, vocabulary) at the last column. `mask` covers the cached tokens, then the new ones."""
-        device, new = self.weights.network.device, slice(-tokens.shape[1], None)
+        new = slice(-tokens.shape[1], None)
         # Without these positions, left padding would shift GPT-2's learned ones.
         padding = {"attention_mask": mask, "position_ids": (mask.cumsum(1) - 1).clamp(min=0)[:, new]}
         if cache is None and (mask.diff() <= 0).all():
             padding = {}  # No token can see padding on its right, and attention is faster without a mask.
-        self._frame = Frame(mask[:, new].bool(), phase)
+        return self.run(Frame(mask[:, new].bool(), phase), cache, 1, input_ids=tokens, **padding)[:, -1].float().cpu()
+
+    @torch.inference_mode()
+    def run(self, frame: Frame, cache: DynamicCache | None, columns: int, **inputs: torch.Tensor) -> torch.Tensor:
+        """One pass of the network, which hooks see as `frame`. The logits of the last `columns`, on its device."""
+        self._frame = frame
         try:
             logits: torch.Tensor = self.weights.network(
-                input_ids=tokens.to(device),
                 cache=cache,
                 use_cache=cache is not None,
-                logits_to_keep=1,
-                **{name: tensor.to(device) for name, tensor in padding.items()},
+                logits_to_keep=columns,
+                **{name: tensor.to(self.weights.network.device) for name, tensor in inputs.items()},
             ).logits
         finally:
             self._frame = None
-        return logits[:, -1].float().cpu()
+        return logits
 
     def next_logits(self, prompts: Sequence[Tokens]) -> torch.Tensor:
         """The logits (prompts, vocabulary) of each prompt's next token, from one batch in the order given."""
