@@ -14,6 +14,7 @@ _PROGRAMMING = r"""
     function variable array string integer boolean dict hash\w* tuple loop(?:s|ing|ed)? nested iterat\w+
     recurs\w+ memoi[sz]\w+ cach(?:e|ed|es|ing) indices pointer subquery subqueries substring subarray
     data\s+structure binary\s+search lookup\s+table input output true\s+or\s+false return\s+(?:true|false|none)
+    element index append\w* empty\s+list (?:linear|sequential)\s+(?:search|scan) (?:bubble|selection|insertion)\s+sort
 """
 _SYNTAX = r"`[^`]+`|\b\w+_\w+\b|\b\w+\(\w*\)|\b\w+\[\w*\]"
 

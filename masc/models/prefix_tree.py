@@ -49,7 +49,7 @@ class _SlotLayer(DynamicLayer):
         states = key_states, value_states  # Each (1, heads, new tokens, head width).
         self.stores = self.stores or [state[:, :, :0] for state in states]
         if (missing := self.step.extent - self.stores[0].shape[2]) > 0:
-            self.stores = [torch.nn.functional.pad(store, (0, 0, 0, missing + 256)) for store in self.stores]
+            self.stores = [torch.nn.functional.pad(store, (0, 0, 0, missing + 1024)) for store in self.stores]
         for store, state in zip(self.stores, states, strict=True):
             store.index_copy_(2, self.step.written.to(store.device), state)
         read = self.step.read
