@@ -29,7 +29,7 @@ class Branches(Protocol):
         """Runs of prompts to load together, when each will have this many branches."""
 
     def load(self, prompts: Sequence[Tokens]) -> None:
-        """Run all but the last token of each. What they share with earlier loads may be reused, so edit nothing here."""
+        """Run all but the last token of each. What they share with the last load may be reused, so edit nothing."""
 
     def start(self, prompts: Sequence[int]) -> torch.Tensor:
         """New branches: row i runs the last token of the loaded prompt `prompts[i]`. Logits (rows, vocabulary)."""

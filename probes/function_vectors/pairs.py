@@ -1,0 +1,97 @@
+"""Word-pair tasks: their files, their split, and the bundled one."""
+
+import json
+import random
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from masc.errors import InputError
+from masc.files import read_text
+from masc.run.ledger import digest
+from masc.tables import MAX_TABLE_BYTES, read_table
+
+MIN_INPUTS = 10
+_FIELDS = ("input", "output")
+
+
+class Pair(NamedTuple):
+    input: str
+    output: str
+
+
+class Splits(NamedTuple):
+    train: list[Pair]
+    validation: list[Pair]
+    test: list[Pair]
+
+
+@dataclass(frozen=True)
+class PairTask:
+    name: str
+    pairs: Sequence[Pair]
+
+    def __post_init__(self) -> None:
+        if (count := len({pair.input.casefold() for pair in self.pairs})) < MIN_INPUTS:
+            raise InputError(f"{self.name} has {count} different inputs; at least {MIN_INPUTS} are needed to split it")
+
+    @property
+    def digest(self) -> str:
+        return digest(json.dumps(self.pairs))
+
+    def split(self, seed: int) -> Splits:
+        """70/9/21 by input, so that an input with several answers stays on one side."""
+        by_input: dict[str, list[Pair]] = {}
+        for pair in dict.fromkeys(self.pairs):
+            by_input.setdefault(pair.input.casefold(), []).append(pair)
+        groups = random.Random(seed).sample(list(by_input.values()), len(by_input))
+        first, second = round(0.7 * len(groups)), round(0.79 * len(groups))
+        parts = groups[:first], groups[first:second], groups[second:]
+        return Splits(*([pair for group in part for pair in group] for part in parts))
+
+
+def read_task(path: Path) -> PairTask:
+    """A JSON list of {"input", "output"} objects, or a table with those columns."""
+    rows = _items(path) if path.suffix.lower() == ".json" else ((row.place, row) for row in read_table(path, _FIELDS))
+    return PairTask(path.stem, [Pair(*(_word(place, row, field) for field in _FIELDS)) for place, row in rows])
+
+
+def odd_word_task() -> PairTask:
+    """A model-written task of the kind that the paper ranks heads on: which of five words is not an object?"""
+    lists = tomllib.loads(Path(__file__).with_name("odd_word.toml").read_text(encoding="utf-8"))
+    objects, others, rng, pairs = lists["objects"].split(), lists["others"].split(), random.Random(0), []
+    for _ in range(1_000):
+        words, answer = rng.sample(objects, 4), rng.choice(others)
+        words.insert(rng.randrange(5), answer)
+        pairs.append(Pair(", ".join(words), answer))
+    return PairTask("the bundled odd-word task (model-written)", pairs)
+
+
+def one_line(text: str) -> str:
+    """A line break in a text would let it pose as the next field of a prompt."""
+    return " ".join(text.split())
+
+
+def _items(path: Path) -> Iterator[tuple[str, Mapping[str, object]]]:
+    try:
+        items = json.loads(read_text(path, MAX_TABLE_BYTES))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON: {error}") from error
+    if not isinstance(items, list):
+        raise InputError(f'{path} must hold a list of {{"input": ..., "output": ...}} objects')
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, dict):
+            raise InputError(f"{path} item {number} is not a JSON object")
+        yield f"{path} item {number}", {name.strip().lower(): value for name, value in item.items()}
+
+
+def _word(place: str, row: Mapping[str, object], field: str) -> str:
+    value = row.get(field)
+    if isinstance(value, list | dict):
+        raise InputError(f"{place}: the {field} must be one text or number")
+    text = one_line(value if isinstance(value, str) else "" if value is None else json.dumps(value))
+    if not text:
+        raise InputError(f"{place} has no {field}")
+    return text.encode(errors="replace").decode()  # JSON can spell half a character.

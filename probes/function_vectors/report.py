@@ -1,0 +1,72 @@
+"""A study's files: the page, JSON, CSV tables, figures and vectors."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from masc.probes.activations import SteeringVector
+from masc.probes.audit.figures import STYLE
+from masc.probes.audit.tables import Table
+from masc.probes.function_vectors import figures
+from masc.probes.function_vectors.results import EmotionResult, TaskResult
+from masc.probes.function_vectors.tables import emotion_tables, task_tables
+from masc.record import Record
+from masc.report.page import render_page
+from masc.tables import write_csv
+
+_STYLE = STYLE | {"text.parse_math": False}  # A language is named by the user's file.
+
+
+def write_task(folder: Path, result: TaskResult, vector: SteeringVector) -> None:
+    with matplotlib.rc_context(_STYLE):
+        drawn = {"aie": figures.aie_map(result.ranking, result.heads), "layers": figures.layer_choice(result)}
+        _write(folder, "task", result, task_tables(result), drawn, {"accuracy": result.scores})
+    vector.save(folder / "vector.safetensors")
+
+
+def write_emotion(folder: Path, result: EmotionResult, vectors: Mapping[str, SteeringVector]) -> None:
+    names = "summaries", "cells", "demonstration_counts", "head_counts", "cosines", "errors", "samples", "sizes"
+    with matplotlib.rc_context(_STYLE):
+        drawn = {
+            "aie": figures.aie_map(result.ranking, result.heads),
+            "heads_perturbed": figures.head_count_curves(result, "perturbed"),
+            "heads_few_shot": figures.head_count_curves(result, "few_shot"),
+            "cosines": figures.cosine_map(result),
+            "errors": figures.error_bars(result),
+        }
+        _write(
+            folder, "emotion", result, emotion_tables(result), drawn, {name: getattr(result, name) for name in names}
+        )
+    for code, vector in vectors.items():
+        vector.save(folder / f"vector-{code}.safetensors")
+
+
+def _write(
+    folder: Path,
+    study: str,
+    result: TaskResult | EmotionResult,
+    tables: Mapping[str, Table],
+    drawn: Mapping[str, Figure],
+    records: Mapping[str, Sequence[Record]],
+) -> None:
+    (folder / "figures").mkdir(parents=True, exist_ok=True)
+    (folder / "result.json").write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    for name, rows in {**records, "heads": result.ranking.heads}.items():
+        write_csv(folder / f"{name}.csv", [json.loads(row.model_dump_json(), object_hook=_columns) for row in rows])
+    for name, figure in drawn.items():
+        figure.savefig(folder / "figures" / f"{name}.pdf", metadata={"CreationDate": None})
+        figure.set_layout_engine("none")  # Laying out is most of the cost, and is done.
+        figure.savefig(folder / "figures" / f"{name}.png")
+    page = render_page(Path(__file__).with_name(f"{study}.html"), result=result, tables=tables, figures=drawn)
+    (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def _columns(fields: dict[str, object]) -> dict[str, object]:
+    """An interval becomes two columns, and any other list one cell."""
+    return {
+        name: (tuple(value) if name == "interval" else " ".join(map(str, value))) if isinstance(value, list) else value
+        for name, value in fields.items()
+    }
