@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import masc
-from masc.cli import audit, fv, gate, judging, screen, search, tasks, verify
+from masc.cli import audit, figurative, fv, gate, judging, screen, search, tasks, verify
 from masc.cli.terminal import NoticeHandler, notice
 from masc.errors import MascError
 
@@ -29,6 +29,7 @@ app.command()(gate.serve)
 app.add_typer(screen.app, name="screen")
 app.command()(screen.evaluate)
 app.command()(audit.audit)
+app.command()(figurative.figurative)
 app.add_typer(fv.app, name="fv")
 app.command()(audit.steer)
 

@@ -1,0 +1,74 @@
+"""A stand-in for the coherence judge, from the unsteered model's surprise. It is no judge of meaning."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+import torch
+
+from masc.probes.activations import HookedModel
+from masc.probes.activations.batches import by_length, pad
+from masc.probes.activations.positions import Frame
+from masc.probes.figurative.cells import LANGUAGES
+from masc.probes.figurative.classifier import words
+from masc.probes.figurative.judges import Exchange
+from masc.run.ledger import digest
+from masc.run.store import Entry, Store
+
+_BATCH_TOKENS = 1_024
+
+
+class Surprise(Entry):
+    kind = "surprise"
+    excess: float
+    """Nats a token: the continuation's negative log-likelihood less the entropy. The model's own samples average 0."""
+
+
+class StandIn:
+    name = "stand-in"
+
+    def __init__(self, model: HookedModel, store: Store) -> None:
+        self._model, self._store = model, store
+
+    def rate(self, exchanges: Sequence[Exchange]) -> list[float | None]:
+        """Call it with no hooks in force."""
+        keys = {exchange: digest(repr(tuple(exchange))) for exchange in exchanges}
+        self._read({exchange: key for exchange, key in keys.items() if not self._store.get(Surprise, key)})
+        found = (self._store.get(Surprise, keys[exchange]) for exchange in exchanges)
+        return [
+            surprise and score(exchange, surprise.excess) for exchange, surprise in zip(exchanges, found, strict=True)
+        ]
+
+    def _read(self, keys: dict[Exchange, str]) -> None:
+        weights, rows = self._model.weights, []
+        for (language, sentence, continuation), key in keys.items():
+            prompt = self._model.encode(LANGUAGES[language].request + sentence, chat=True)
+            text = weights.as_plain_text(continuation.rstrip("\ufffd"))  # The token limit can cut a character in two.
+            tokens = [*prompt, *weights.tokenizer.encode(text, add_special_tokens=False)][: weights.context_length]
+            if len(tokens) > len(prompt):
+                rows.append((key, len(prompt), tokens))
+        for batch in by_length([len(tokens) for _, _, tokens in rows], 64, _BATCH_TOKENS):
+            padded, mask = pad([rows[index][2] for index in batch], "right")
+            first = min(rows[index][1] for index in batch) - 1
+            logits = self._model.run(Frame(mask.bool(), "prompt"), None, padded.shape[1] - first, input_ids=padded)
+            for row, (key, start, tokens) in zip(logits, (rows[index] for index in batch), strict=True):
+                predicted = torch.distributions.Categorical(
+                    logits=row[start - 1 - first : len(tokens) - 1 - first].float()
+                )
+                excess = -predicted.log_prob(torch.tensor(tokens[start:], device=row.device)) - predicted.entropy()
+                self._store.put(Surprise(task=key, excess=float(excess.mean())))
+
+
+def score(exchange: Exchange, excess: float) -> float:
+    """4, less penalties for surprise, loops, leaving the sentence behind, and another script."""
+    own, given = words(exchange.continuation), words(exchange.sentence)
+    triples = list(zip(own, own[1:], own[2:], strict=False))
+    repeated = 1 - len(set(triples)) / len(triples) if triples else 0
+    strays = not {word[:4] for word in given if len(word) > 3 or not word.isascii()} & {word[:4] for word in own}
+    foreign = _script(exchange.continuation) != _script(exchange.sentence)
+    return max(4 - 1.5 * max(excess, 0) - 6 * repeated - strays - 2 * foreign, 0.0)
+
+
+def _script(text: str) -> str:
+    scripts = Counter(unicodedata.name(letter, "").partition(" ")[0] for letter in text if letter.isalpha())
+    return max(scripts, key=scripts.__getitem__, default="")

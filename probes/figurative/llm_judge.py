@@ -1,0 +1,67 @@
+"""Any LLM as detector and coherence judge. It answers greedily in two lines: a reason, then the verdict."""
+
+import asyncio
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from masc.concurrency import gather
+from masc.models import Message, Model, Request
+from masc.models.prompts import load_prompt
+from masc.models.structured import without_reasoning
+from masc.probes.figurative.cells import LANGUAGES, Cell
+from masc.probes.figurative.judges import Exchange
+from masc.run.ledger import Ledger
+from masc.run.store import Store
+
+MAX_TOKENS = 256
+YES_OR_NO, SCORE = "(yes|no)", r"([0-4])(?:\s*/\s*4)?"
+_REMINDER = "\n\nReply with exactly two lines. The second holds nothing but your answer."
+
+
+class LlmJudge:
+    """Every reply is kept in the store, with its reason."""
+
+    def __init__(self, model: Model, store: Store) -> None:
+        self.name = model.name
+        self._model = Ledger(store).recorded(model, "judge", "figurative")
+
+    def detect(self, cell: Cell, texts: Sequence[str]) -> list[bool | None]:
+        prompt = load_prompt(Path(__file__).with_name("detect.toml"))
+        definition = LANGUAGES[cell.language].definitions[cell.category]
+        questions = (prompt.messages(category=cell.category, definition=definition, text=_flat(t)) for t in texts)
+        return [None if answer is None else answer == "yes" for answer in self._ask_all(questions, YES_OR_NO)]
+
+    def rate(self, exchanges: Sequence[Exchange]) -> list[float | None]:
+        prompt = load_prompt(Path(__file__).with_name("coherence.toml"))
+        questions = (
+            prompt.messages(request=LANGUAGES[language].request + sentence, continuation=_flat(continuation))
+            for language, sentence, continuation in exchanges
+        )
+        return [None if answer is None else float(answer) for answer in self._ask_all(questions, SCORE)]
+
+    def _ask_all(self, questions: Iterable[tuple[Message, ...]], pattern: str) -> list[str | None]:
+        return asyncio.run(gather(self._ask(messages, pattern) for messages in questions))
+
+    async def _ask(self, messages: tuple[Message, ...], pattern: str) -> str | None:
+        reminded = (*messages[:-1], Message(role="user", content=messages[-1].content + _REMINDER))
+        # The second try leaves room for a judge that thinks first.
+        for asked, max_tokens in (messages, MAX_TOKENS), (reminded, 4 * MAX_TOKENS):
+            reply = await self._model.complete(Request(messages=asked, max_tokens=max_tokens))
+            if reply.finish == "complete" and (answer := verdict_in(reply.text, pattern)):
+                return answer
+        return None
+
+
+def verdict_in(reply: str, pattern: str) -> str | None:
+    """The last line must be the verdict alone, apart from a label and markup. A word of the reason is never one."""
+    lines = [line for line in without_reasoning(reply).lower().splitlines() if any(map(str.isalnum, line))]
+    label = r"(?:(?:line\s*)?2\s*[.:)]\W+)?(?:(?:final )?(?:verdict|answer|score|label|coherence)[\s*_]*[:=])?"
+    markup = r"[\s*_`\"'#]*"
+    match = re.fullmatch(rf"{markup}{label}{markup}{pattern}{markup}[.!]?{markup}", lines[-1][:200]) if lines else None
+    return match[1] if match else None
+
+
+def _flat(text: str) -> str:
+    """On one line, so that no line quoted from the text can pass for the verdict."""
+    return " ".join(text.split())
