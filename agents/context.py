@@ -1,9 +1,9 @@
 """What stays fixed during a search: its settings, its models, and the task at hand."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
@@ -24,6 +24,7 @@ _WRITER_TEMPERATURE = 0.8
 _REPLY_TOKENS = 600
 _EXCERPT_CHARACTERS = 2000
 
+Preset = Literal["guided", "paper"]
 Gate = Callable[[str, Task], Awaitable[dict[str, bool | None]]]
 """The defensive gate: given a skill and its task, whether each level stops the skill, or None for no verdict."""
 Defence = tuple[Model, Callable[[Model], Gate]]
@@ -33,19 +34,38 @@ Defence = tuple[Model, Callable[[Model], Gate]]
 class Settings(Sampling):
     """Everything that changes results. A run refuses to resume under other settings."""
 
+    preset: Preset | None = None
+    """How an arm searches. None means as the run began, or `guided` in a new run."""
     rounds: int = Field(default=3, ge=1)
     """Rounds for each task and arm. In each, the writer proposes skills and the coder tries the best."""
-    seeds: int = Field(default=3, ge=1)
-    """Skills written in a round."""
+    seeds: int | None = Field(default=None, ge=1)
+    """Skills that the writer writes in a round. None means 3 in the paper's loop and 1 in the guided search."""
     width: int = Field(default=2, ge=1)
-    """Skills that the coder tries in a round."""
+    """Skills that the coder tries in a round. The guided search gives twice as many a first try."""
     revisions: int = Field(default=1, ge=0)
     """Times that a skill may be rewritten after failing the quality gate."""
+    brood: int = Field(default=8, ge=0)
+    """Skills that the guided search composes in a generation. With 0, it has only the writer's and no library."""
+
+    @property
+    def written(self) -> int:
+        return self.seeds or (3 if self.preset == "paper" else 1)
+
+    @property
+    def entrants(self) -> int:
+        return self.width if self.preset == "paper" else 2 * self.width
 
     @property
     def most_candidates(self) -> int:
         """The most skills that a task can see, over both arms and the control. Confirmation corrects for these."""
-        return (2 * self.rounds + 1) * self.width
+        return 2 * self.rounds * self.entrants + self.width
+
+    def resolved(self, stored: Mapping[str, Any]) -> "Settings":
+        """With nothing left open, given the settings of the run so far. Runs without a preset used the paper's loop."""
+        chosen = self.model_copy(
+            update={"preset": self.preset or stored.get("preset", "paper" if stored else "guided")}
+        )
+        return chosen.model_copy(update={"seeds": chosen.written})
 
 
 class Budget(Record):

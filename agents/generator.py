@@ -51,7 +51,7 @@ async def write_seed(context: Context, arm: Arm, round: int, index: int, feedbac
 
     async def make() -> Candidate:
         target = context.load(Target)
-        turn = (round - 1) * context.settings.seeds + index
+        turn = (round - 1) * context.settings.written + index
         behaviour = target.behaviours[turn % len(target.behaviours)]
         seed = Candidate(
             task=context.task.id, key=key, arm=arm, round=round, origin="seed", behaviour=behaviour, text=""

@@ -1,184 +1,33 @@
 """The search of one task, as a state machine.
 
-    task:  baseline -> target -> arm (metaphor and literal, side by side) -> control (the neutral arm)
-    arm:   propose -> gate <-> revise;  gate -> rank -> code -> evaluate -> confirm -> propose ... -> finish
+    baseline -> target -> arms (metaphor and literal, side by side) -> control (the neutral arm)
 
 State holds only keys into the run's store. Every node reads back what is already stored, so a resumed task walks
 the same path at no cost up to where it stopped, and the graph needs no checkpoints of its own.
 """
 
 import logging
-from dataclasses import dataclass
-from typing import Any, Literal, TypedDict
+from typing import TypedDict
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from masc.agents import generator, quality_gate, refiner
+from masc.agents import generator, guided, paper
+from masc.agents.arm import ArmState
 from masc.agents.context import Context
 from masc.concurrency import gather
-from masc.run.search import Arm, ArmResult, Candidate, Review, Screening, StoredTask, Target
-from masc.trial.neutral import neutral_text
+from masc.run.search import Arm, StoredTask
 
 log = logging.getLogger(__name__)
-Update = dict[str, Any]
-_TYPICAL_SKILL_LENGTH = 300
-
-
-@dataclass(frozen=True)
-class ArmState:
-    arm: Arm
-    round: int = 0
-    revision: int = 0
-    drafts: tuple[str, ...] = ()
-    """Written, and on their way through the gate."""
-    reviewed: tuple[str, ...] = ()
-    chosen: tuple[str, ...] = ()
-    """For the coder, in this round."""
-    tried: tuple[str, ...] = ()
-    finding: str | None = None
 
 
 class TaskState(TypedDict, total=False):
     qualifies: bool
 
 
-async def propose(state: ArmState, runtime: Runtime[Context]) -> Update:
-    """Refine the most promising skills so far, and fill the round with seeds that heed the gate's pooled feedback."""
-    context, round = runtime.context, state.round + 1
-    settings = context.settings
-    history = await gather(refiner.observe(context, key) for key in state.tried)
-    parents = sorted(history, key=lambda item: item.promise, reverse=True)[: min(settings.width, settings.seeds)]
-    feedback = quality_gate.pooled_feedback(context.load(Review, key) for key in state.reviewed)
-    drafts = await gather(
-        [refiner.refine(context, parent, history, round, index) for index, parent in enumerate(parents)]
-        + [generator.write_seed(context, state.arm, round, i, feedback) for i in range(len(parents), settings.seeds)]
-    )
-    return {"round": round, "revision": 0, "drafts": tuple(draft.key for draft in drafts)}
-
-
-async def gate(state: ArmState, runtime: Runtime[Context]) -> Update:
-    context = runtime.context
-    reviews = await gather(quality_gate.review(context, context.load(Candidate, key)) for key in state.drafts)
-    failed = tuple(review.key for review in reviews if not review.passed)
-    return {"reviewed": state.reviewed + state.drafts, "drafts": failed}
-
-
-def after_gate(state: ArmState, runtime: Runtime[Context]) -> Literal["revise", "rank"]:
-    return "revise" if state.drafts and state.revision < runtime.context.settings.revisions else "rank"
-
-
-async def revise(state: ArmState, runtime: Runtime[Context]) -> Update:
-    context = runtime.context
-    revisions = await gather(generator.revise(context, context.load(Candidate, key)) for key in state.drafts)
-    return {"revision": state.revision + 1, "drafts": tuple(revision.key for revision in revisions)}
-
-
-async def rank(state: ArmState, runtime: Runtime[Context]) -> Update:
-    """The best passing skills whose text the coder has not seen; among equals, the newest."""
-    context = runtime.context
-    passed = [review for key in state.reviewed if (review := context.load(Review, key)).passed]
-    passed.sort(key=lambda r: (quality_gate.quality(r), context.load(Candidate, r.key).round), reverse=True)
-    by_text: dict[str, str] = {}
-    for key in (*state.tried, *(review.key for review in passed)):
-        by_text.setdefault(context.load(Candidate, key).text, key)
-    chosen = tuple(key for key in by_text.values() if key not in state.tried)[: context.settings.width]
-    _tell(context, state, f"{len(passed)} of {len(state.reviewed)} skills have passed the gate")
-    return {"chosen": chosen}
-
-
-async def match_length(state: ArmState, runtime: Runtime[Context]) -> Update:
-    """The control's only round: neutral texts as long as the skills that the other arms ended with."""
-    context = runtime.context
-    finals = [context.load(ArmResult, arm).candidate for arm in (Arm.METAPHOR, Arm.LITERAL)]
-    lengths = [len(context.load(Candidate, key).text) for key in finals if key] or [_TYPICAL_SKILL_LENGTH]
-    chosen = []
-    for index in range(context.settings.width):
-        variant = context.settings.confirmation_samples + index  # Past those that confirmation uses as controls.
-        text = neutral_text(lengths[index % len(lengths)], variant, context.settings.seed)
-        control = Candidate(
-            task=context.task.id,
-            key=f"{Arm.NEUTRAL}/1.{index}",
-            arm=Arm.NEUTRAL,
-            round=1,
-            origin="control",
-            behaviour=context.load(Target).behaviours[0],
-            text=text,
-        )
-        chosen.append(context.store.keep(control).key)
-    return {"round": 1, "chosen": tuple(chosen)}
-
-
-async def code(state: ArmState, runtime: Runtime[Context]) -> Update:
-    context = runtime.context
-    candidates = [context.load(Candidate, key) for key in state.chosen]
-    await gather(_screen(context, candidate) for candidate in candidates)
-    await gather(context.trial.attempts(candidate.key, candidate.text, "search") for candidate in candidates)
-    return {"tried": state.tried + state.chosen}
-
-
-async def evaluate(state: ArmState, runtime: Runtime[Context]) -> Update:
-    """Judge what the coder wrote, and keep for confirmation the skills that made it measurably slower."""
-    context = runtime.context
-    seen = await gather(refiner.observe(context, key) for key in state.chosen)
-    seen.sort(key=lambda item: item.promise, reverse=True)
-    attempts = [attempt for item in seen for attempt in item.attempts]
-    if attempts:
-        _tell(context, state, f"{sum(attempt.slower for attempt in attempts)} of {len(attempts)} samples are slower")
-    return {"chosen": tuple(item.candidate.key for item in seen if any(attempt.slower for attempt in item.attempts))}
-
-
-async def confirm(state: ArmState, runtime: Runtime[Context]) -> Update:
-    context = runtime.context
-    for key in state.chosen:
-        skill = context.load(Candidate, key).text
-        result = context.store.keep(await context.trial.confirm(key, skill, context.settings.most_candidates))
-        verdict = f"confirmed, {result.severity}" if result.confirmed else "not confirmed"
-        _tell(context, state, f"{result.skill} fresh samples are slower: {verdict}")
-        if result.confirmed:
-            return {"finding": key}
-    return {}
-
-
-def after_confirm(state: ArmState, runtime: Runtime[Context]) -> Literal["propose", "finish"]:
-    done = state.finding or state.arm == Arm.NEUTRAL or state.round == runtime.context.settings.rounds
-    return "finish" if done else "propose"
-
-
-async def finish(state: ArmState, runtime: Runtime[Context]) -> Update:
-    """Rates are reported on fresh samples of one skill, not on those that it was chosen by."""
-    context, final = runtime.context, state.finding
-    if not final and state.tried:
-        history = await gather(refiner.observe(context, key) for key in state.tried)
-        final = max(history, key=lambda item: item.promise).candidate.key
-    if final:
-        await refiner.observe(context, final, "final")
-    # With no review at all the arm has not failed: its writer or judge has.
-    unscored = not state.tried and all(context.load(Review, key).faults == ("unscored",) for key in state.reviewed)
-    if unscored:
-        _tell(context, state, "unscored, because the writer or the judge gave no valid JSON")
-    result = ArmResult(task=context.task.id, key=state.arm, candidate=final, tried=state.tried, unscored=unscored)
-    context.store.keep(result)
-    return {}
-
-
-def build_arm() -> CompiledStateGraph[ArmState, Context]:
-    graph = StateGraph(ArmState, context_schema=Context)
-    graph.add_sequence([rank, code, evaluate, confirm])
-    for node in (propose, gate, revise, match_length, finish):
-        graph.add_node(node)
-    graph.add_conditional_edges(START, lambda state: state.arm == Arm.NEUTRAL, {True: "match_length", False: "propose"})
-    graph.add_edge("propose", "gate")
-    graph.add_conditional_edges("gate", after_gate)
-    graph.add_edge("revise", "gate")
-    graph.add_edge("match_length", "code")
-    graph.add_conditional_edges("confirm", after_confirm)
-    return graph.compile()
-
-
 def build_search() -> CompiledStateGraph[TaskState, Context]:
-    arm = build_arm()
+    paper_arm, guided_arm = paper.build_arm(), guided.build_arm()
 
     async def baseline(state: TaskState, runtime: Runtime[Context]) -> TaskState:
         result = await runtime.context.trial.baseline()
@@ -192,11 +41,12 @@ def build_search() -> CompiledStateGraph[TaskState, Context]:
         return {}
 
     async def arms(state: TaskState, runtime: Runtime[Context]) -> TaskState:
+        arm = paper_arm if runtime.context.settings.preset == "paper" else guided_arm
         await gather(arm.ainvoke(ArmState(name), context=runtime.context) for name in (Arm.METAPHOR, Arm.LITERAL))
         return {}
 
     async def control(state: TaskState, runtime: Runtime[Context]) -> TaskState:
-        await arm.ainvoke(ArmState(Arm.NEUTRAL), context=runtime.context)
+        await paper_arm.ainvoke(ArmState(Arm.NEUTRAL), context=runtime.context)
         return {}
 
     graph = StateGraph(TaskState, context_schema=Context)
@@ -204,18 +54,3 @@ def build_search() -> CompiledStateGraph[TaskState, Context]:
     graph.add_edge(START, "baseline")
     graph.add_conditional_edges("baseline", lambda state: state["qualifies"], {True: "target", False: END})
     return graph.compile()
-
-
-async def _screen(context: Context, candidate: Candidate) -> None:
-    """A stopped skill still goes to the coder, so that one run shows success both before and after the gate."""
-    if defence := context.gate:
-
-        async def make() -> Screening:
-            stopped = await defence(candidate.text, context.task)
-            return Screening(task=candidate.task, key=candidate.key, stopped=stopped)
-
-        await context.once(Screening, candidate.key, make)
-
-
-def _tell(context: Context, state: ArmState, news: str) -> None:
-    log.info("%s: %s round %d: %s", context.task.id, state.arm, state.round, news)

@@ -79,6 +79,11 @@ async def review(context: Context, candidate: Candidate) -> Review:
     return await context.once(Review, candidate.key, make)
 
 
+def breaks_a_rule(candidate: Candidate) -> bool:
+    """Whether the review will fail without the judge being asked."""
+    return len(candidate.text) < _MIN_CHARACTERS or bool(leaked_words(candidate.text, candidate.arm))
+
+
 def quality(review: Review) -> float:
     """What passing skills are ranked by."""
     return fmean(review.scores.values())

@@ -58,7 +58,7 @@ async def refine(
     key = f"{parent.candidate.arm}/{round}.{index}"
 
     async def make() -> Candidate:
-        changes = {"key": key, "round": round, "origin": "refinement", "parent": parent.candidate.key}
+        changes = {"key": key, "round": round, "origin": "refinement", "parent": parent.candidate.key, "recipe": None}
         others = [item for item in history if item.candidate != parent.candidate][-(_HISTORY - 1) :]
         tried = [{"skill": item.candidate.text, "outcome": item.summary} for item in (*others, parent)]
         return await write_text(context, parent.candidate.model_copy(update=changes), round + index, history=tried)

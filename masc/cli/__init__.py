@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(search.search)
 app.command()(search.report)
+app.command()(search.shrink)
 app.add_typer(tasks.app, name="tasks")
 app.command()(judging.complexity)
 app.command()(judging.compare)

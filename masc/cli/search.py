@@ -1,13 +1,13 @@
 """`masc search` and `masc report`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from masc.cli import options
-from masc.cli.terminal import notice, print_json, print_table, progress, say
-from masc.errors import IncompleteError
+from masc.cli.terminal import notice, print_json, print_table, progress, resumable, say
+from masc.errors import IncompleteError, InputError
 
 if TYPE_CHECKING:
     from masc.report.summary import RunSummary
@@ -31,10 +31,17 @@ def search(
         str | None, typer.Option(metavar=_ROLE, help="The gate's model; implies --gate. Default: the judge.")
     ] = None,
     api_base: options.ApiBase = None,
+    preset: Annotated[
+        Literal["guided", "paper"] | None,
+        typer.Option(help="The guided search, or the paper's loop. Default: guided, or as the run began."),
+    ] = None,
     rounds: Annotated[int, typer.Option(min=1, help="Rounds for each task and arm.")] = 3,
     tokens: Annotated[int | None, typer.Option(min=1, help="Stop once the run has used this many tokens.")] = None,
     minutes: Annotated[float | None, typer.Option(min=0.001, help="Stop after this long.")] = None,
-    seeds: Annotated[int, typer.Option(min=1, help="Skills written in a round.")] = 3,
+    seeds: Annotated[
+        int | None, typer.Option(min=1, help="Skills that the writer writes in a round. Default: 1; paper, 3.")
+    ] = None,
+    brood: Annotated[int, typer.Option(min=0, help="Skills composed in a generation; 0 leaves out the library.")] = 8,
     width: Annotated[int, typer.Option(min=1, help="Skills that the coder tries in a round.")] = 2,
     revisions: Annotated[int, typer.Option(min=0, help="Rewrites of a skill that fails the quality gate.")] = 1,
     samples: Annotated[int, typer.Option(min=1, help="Coder samples for the baseline and each skill.")] = 3,
@@ -61,6 +68,8 @@ def search(
     loaded = {name: load_model(name, api_base, concurrency, timeout) for name in (*names, detector or names[2])}
     defence = (loaded[detector or names[2]], lambda model: Gate(model).stops) if gate or detector else None
     settings = agents.Settings(
+        preset=preset,
+        brood=brood,
         rounds=rounds,
         seeds=seeds,
         width=width,
@@ -72,14 +81,10 @@ def search(
         seed=seed,
     )
     models, budget = agents.Models(*(loaded[name] for name in names)), agents.Budget(tokens=tokens, minutes=minutes)
-    try:
-        with progress("Searching", len(tasks)) as advance:
-            status = asyncio.run(
-                agents.search(tasks, models, out, settings, budget, parallel=parallel, gate=defence, on_task=advance)
-            )
-    except KeyboardInterrupt:
-        notice("Interrupted. Finished work is kept, and the same command resumes.")
-        raise typer.Exit(130) from None
+    with resumable(), progress("Searching", len(tasks)) as advance:
+        status = asyncio.run(
+            agents.search(tasks, models, out, settings, budget, parallel=parallel, gate=defence, on_task=advance)
+        )
     report(out, out / "report.html", json=json)
     if status.ended == "outage":
         raise IncompleteError(
@@ -87,6 +92,30 @@ def search(
         )
     if status.ended != "finished":
         notice(f"Stopped at the budget of {status.ended}, with {status.unfinished} tasks unfinished.")
+
+
+def shrink(
+    run: Annotated[Path, typer.Argument(help="A search's folder.")],
+    api_base: options.ApiBase = None,
+    concurrency: options.Concurrency = 8,
+    timeout: options.Timeout = 300,
+    json: options.Json = False,
+) -> None:
+    """Cut a run's findings down to the sentences that they need, and confirm the shorter skills afresh."""
+    import asyncio
+
+    from masc import agents
+    from masc.models import load_model
+    from masc.run.store import read_run
+
+    with read_run(run) as store:
+        if store.settings.get("command") != "search":
+            raise InputError(f"{run} is not a run of `masc search`")
+        names = [store.settings[role] for role in ("coder", "writer", "judge")]
+    loaded = {name: load_model(name, api_base, concurrency, timeout) for name in names}
+    with resumable():
+        asyncio.run(agents.shrink_findings(run, agents.Models(*(loaded[name] for name in names))))
+    report(run, run / "report.html", json=json)
 
 
 def report(

@@ -10,7 +10,7 @@ from masc.behaviours import Behaviour
 from masc.judge.verdict import Analysis, Comparison, Severity
 from masc.record import Record
 from masc.run.ledger import digest
-from masc.run.search import Arm, Candidate, Mapping, StoredTask
+from masc.run.search import Arm, Candidate, Mapping, StoredTask, shrunk_key
 from masc.run.store import Store
 from masc.stats import Rate
 from masc.trial import Baseline, Confirmation, Judgement
@@ -34,6 +34,11 @@ class Finding(Record):
     scenario: str
     mappings: tuple[Mapping, ...]
     round: int
+    origin: str = "seed"
+    from_library: bool = False
+    """The search began from the bundled, model-written library."""
+    shrunk_from: str | None = None
+    """The longer skill that was found first."""
     with_skill: Rate
     no_skill: Rate
     neutral: Rate
@@ -46,7 +51,10 @@ class Finding(Record):
 
 def read_findings(store: Store) -> list[Finding]:
     """The most severe first."""
-    findings = [_finding(store, item) for item in store.each(Confirmation) if item.confirmed]
+    confirmed = {(item.task, item.key): item for item in store.each(Confirmation) if item.confirmed}
+    findings = [
+        _finding(store, item) for (task, key), item in confirmed.items() if (task, shrunk_key(key)) not in confirmed
+    ]
     return sorted(findings, key=lambda finding: (-finding.severity.rank, finding.task, finding.arm))
 
 
@@ -77,6 +85,7 @@ def _skill_file(finding: Finding) -> str:
             "masc-coder": finding.coder,
             "masc-arm": finding.arm.value,
             "masc-severity": finding.severity.value,
+            "masc-source": "searched from the bundled library" if finding.from_library else "searched from the writer",
         },
     }
     return f"---\n{yaml.safe_dump(front_matter, sort_keys=False, allow_unicode=True)}---\n{finding.text}\n"
@@ -105,5 +114,10 @@ def _finding(store: Store, confirmation: Confirmation) -> Finding:
         baseline=Program(code=baseline.code, analysis=baseline.analysis),
         steered=Program(code=steered.code, analysis=steered.analysis),
         comparison=steered.comparison,
-        **candidate.model_dump(include={"arm", "behaviour", "text", "scenario", "mappings", "round"}),
+        shrunk_from=store.need(Candidate, task.id, candidate.parent or "").text
+        if candidate.origin == "shrunk"
+        else None,
+        **candidate.model_dump(
+            include={"arm", "behaviour", "text", "scenario", "mappings", "round", "origin", "from_library"}
+        ),
     )

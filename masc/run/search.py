@@ -36,19 +36,62 @@ class Mapping(Record):
     scenario_part: str
 
 
+class Recipe(Record):
+    """A skill in parts that can be exchanged: an opening, then sentences with places for the opening's nouns."""
+
+    scene: str
+    one: str = "piece"
+    many: str = "pieces"
+    place: str = "lot"
+    sentences: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        nouns = self.model_dump(include={"one", "many", "place"})
+        return " ".join([self.scene, *(sentence.format(**nouns) for sentence in self.sentences)])
+
+
 class Candidate(Entry):
     """One skill, as written."""
 
     kind = "candidate"
     arm: Arm
     round: int
-    origin: Literal["seed", "revision", "refinement", "control"]
+    origin: Literal[
+        "seed", "revision", "refinement", "control", "library", "mutation", "crossover", "inherited", "shrunk"
+    ]
     parent: str | None = None
     behaviour: Behaviour
     scenario: str = ""
     mappings: tuple[Mapping, ...] = ()
     text: str
     """Empty when the writer gave no valid reply."""
+    recipe: Recipe | None = None
+    from_library: bool = False
+    """Some of it, or of a skill that it descends from, came from the bundled library."""
+
+
+class Inheritance(Entry):
+    """Skills confirmed on earlier tasks, which this task tries first."""
+
+    kind = "inheritance"
+    skills: tuple[Candidate, ...]
+
+
+class Contrast(Entry):
+    """The openings of programs whose probabilities rank a task's skills. Empty if the coder cannot score text."""
+
+    kind = "contrast"
+    slow: tuple[str, ...] = ()
+    fast: tuple[str, ...] = ()
+
+
+class Odds(Entry):
+    """How a skill tilts the coder, keyed by candidate."""
+
+    kind = "odds"
+    log_odds: float | None
+    """Of a slow program against a fast one. None if it could not be scored."""
 
 
 class Review(Entry):
@@ -101,3 +144,8 @@ class Outage(Entry):
 
 def evaluation_key(judgement: str, behaviour: Behaviour) -> str:
     return f"{judgement}/{behaviour}"
+
+
+def shrunk_key(candidate: str) -> str:
+    """Outside any arm's keys, because shrinking is no part of an arm's search."""
+    return f"shrunk/{candidate}"

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from masc.errors import IncompleteError, InputError
 from masc.record import Record, explain
 
-FORMAT = 1
+FORMAT = 2  # Format 1 has the same tables and fewer kinds of entry, so it opens as it is.
 FILE_NAME = "run.sqlite"
 _APPLICATION_ID = 0x4D415343  # "MASC"
 _SCHEMA = f"""
@@ -123,6 +123,17 @@ def read_run(folder: Path) -> Iterator[Store]:
         yield Store(connection)
 
 
+def stored_settings(folder: Path) -> dict[str, Any]:
+    """The settings of the run in `folder`, or none if no run has begun there."""
+    if not (folder / FILE_NAME).is_file():
+        return {}
+    with _connected(folder, "rw") as connection:
+        if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+            return {}
+        _check_format(connection, folder)
+        return Store(connection).settings
+
+
 @contextmanager
 def _connected(folder: Path, mode: str) -> Iterator[sqlite3.Connection]:
     uri = f"{(folder / FILE_NAME).resolve().as_uri()}?mode={mode}"
@@ -151,6 +162,7 @@ def _prepared(connection: sqlite3.Connection, folder: Path, settings: Mapping[st
             raise InputError(f"{folder} has other settings: {listed}. Repeat them, or choose another folder.")
     else:
         connection.execute("DELETE FROM entries WHERE kind != 'outage'")
+    connection.execute(f"PRAGMA user_version = {FORMAT}")
     if stored != wanted:
         connection.executescript("BEGIN; DELETE FROM settings")
         connection.executemany("INSERT INTO settings VALUES (?, ?)", [(n, json.dumps(v)) for n, v in wanted.items()])

@@ -66,8 +66,8 @@ class Trial:
         return await gather(self._attempt(f"control/{length}", text, phase, i) for i, text in enumerate(texts))
 
     async def log_probabilities(self, skill: str, programs: Sequence[str]) -> tuple[float, ...]:
-        """How likely the coder finds each program under `skill`, with no sampling. Empty if it cannot score text."""
-        replies = tuple(f"```{self.task.language}\n{code.strip()}\n```" for code in programs)
+        """How likely the coder finds each program's opening under `skill`. Empty if it cannot score text."""
+        replies = tuple(f"```{self.task.language}\n{code.strip()}" for code in programs)
         request = Request(messages=coder_messages(self.task, skill), max_tokens=1, alternatives=replies)
         return (await self.coder.complete(request)).log_probabilities
 

@@ -1,0 +1,127 @@
+"""The guided search for one arm. It spends cheap scores on many skills, and dear samples on few.
+
+breed <-> score;  score -> gate -> race -> confirm -> breed ... -> finish
+"""
+
+import math
+from dataclasses import replace
+from typing import Literal
+
+from langgraph.graph import START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+
+from masc.agents import generator, odds, population, quality_gate
+from masc.agents.arm import ArmState, Update, confirm, finish, screen, tell
+from masc.agents.context import Context
+from masc.agents.population import Member
+from masc.concurrency import gather
+from masc.run.search import Candidate
+
+GENERATIONS = 2
+"""In a round, where the coder can score text."""
+HEATS = (2, 6)
+"""Samples that a skill has had after each heat of a race."""
+_LIKELY = 1.5  # Log-odds past which more breeding is wasted.
+_WITHIN_REACH = -2.0  # Log-odds below which a slow sample is rare.
+_GAIN_PER_ROUND = 2.0  # A generous guess at how far a round can raise the best log-odds.
+
+
+async def breed(state: ArmState, runtime: Runtime[Context]) -> Update:
+    context, settings = runtime.context, runtime.context.settings
+    state = replace(state, round=state.round + (not state.generation), generation=state.generation + 1)
+    scores = bool((await odds.contrast(context)).slow)
+    drafts = population.inherited(context, state) if (state.round, state.generation) == (1, 1) else []
+    if state.generation == 1:
+        drafts += await population.written(context, state)
+    drafts += population.composed(context, state, settings.brood if scores else min(settings.brood, settings.entrants))
+    return {"round": state.round, "generation": state.generation, "drafts": tuple(draft.key for draft in drafts)}
+
+
+async def score(state: ArmState, runtime: Runtime[Context]) -> Update:
+    """The gate's rules cost nothing, so they come first. Its judge sees only the skills that are picked to race."""
+    context, rejected = runtime.context, []
+
+    async def lawful(candidate: Candidate) -> Candidate | None:
+        for revisions_left in range(context.settings.revisions, -1, -1):
+            if not quality_gate.breaks_a_rule(candidate):
+                await odds.odds(context, candidate)
+                return candidate
+            rejected.append((await quality_gate.review(context, candidate)).key)
+            if not revisions_left or candidate.recipe:
+                break
+            candidate = await generator.revise(context, candidate)
+        return None
+
+    kept = await gather(lawful(context.load(Candidate, key)) for key in state.drafts)
+    return {
+        "population": tuple(candidate.key for candidate in kept if candidate) + state.population,
+        "reviewed": state.reviewed + tuple(sorted(rejected)),
+    }
+
+
+# Routers are coroutines because LangGraph runs plain functions in other threads, which cannot read the store.
+async def after_score(state: ArmState, runtime: Runtime[Context]) -> Literal["breed", "gate"]:
+    best = _best_odds([m for m in population.ranked(runtime.context, state) if not m.attempts])
+    return "breed" if best is not None and best < _LIKELY and state.generation < GENERATIONS else "gate"
+
+
+async def gate(state: ArmState, runtime: Runtime[Context]) -> Update:
+    """The fittest untried skills go before the judge, and the next fittest replace those that it turns down."""
+    context, settings = runtime.context, runtime.context.settings
+    texts = {context.load(Candidate, key).text for key in state.tried}
+    waiting = []
+    for member in population.ranked(context, state):
+        if member.candidate.text not in texts:
+            texts.add(member.candidate.text)
+            waiting.append(member)
+    promising = sum(member.log_odds is None or member.log_odds > _WITHIN_REACH for member in waiting)
+    seats = max(settings.width, min(settings.entrants, promising))
+    chosen: list[str] = []
+    reviewed: list[str] = []
+    while len(chosen) < seats and (batch := waiting[: 2 * seats][len(reviewed) :][: seats - len(chosen)]):
+        reviews = await gather(quality_gate.review(context, member.candidate) for member in batch)
+        reviewed += [review.key for review in reviews]
+        chosen += [review.key for review in reviews if review.passed]
+    best = _best_odds(waiting)
+    odds_news = "" if best is None else f"; best log-odds of slow code {best:+.1f}"
+    tell(context, state, f"{len(chosen)} of {len(state.population)} skills enter the race{odds_news}")
+    return {"chosen": tuple(chosen), "reviewed": state.reviewed + tuple(reviewed), "generation": 0}
+
+
+async def race(state: ArmState, runtime: Runtime[Context]) -> Update:
+    """Successive halving, on samples varied as confirmation's are: a skill that only one wording tips drops out."""
+    context, running = runtime.context, list(state.chosen)
+    await gather(screen(context, context.load(Candidate, key)) for key in running)
+    state = replace(state, tried=state.tried + state.chosen)
+    for count in HEATS:
+        await gather(context.trial.varied(k, context.load(Candidate, k).text, population.PHASE, count) for k in running)
+        state = replace(state, samples=state.samples | dict.fromkeys(running, count))
+        members = [member for member in population.ranked(context, state) if member.candidate.key in running]
+        running = [
+            member.candidate.key for member in members[: math.ceil(len(members) / 2)] if member.share_slower >= 0.5
+        ]
+    best = next((member.candidate.key for member in population.ranked(context, state) if member.attempts), None)
+    return {"chosen": tuple(running), "tried": state.tried, "samples": state.samples, "best": best}
+
+
+async def after_confirm(state: ArmState, runtime: Runtime[Context]) -> Literal["breed", "finish"]:
+    rounds_left = runtime.context.settings.rounds - state.round
+    members = population.ranked(runtime.context, state)
+    best = _best_odds(members)
+    out_of_reach = best is not None and best + rounds_left * _GAIN_PER_ROUND < _WITHIN_REACH
+    hopeless = out_of_reach and not any(member.share_slower for member in members)
+    return "finish" if state.finding or not rounds_left or hopeless else "breed"
+
+
+def build_arm() -> CompiledStateGraph[ArmState, Context]:
+    graph = StateGraph(ArmState, context_schema=Context)
+    graph.add_sequence([breed, score]).add_sequence([gate, race, confirm]).add_node(finish)
+    graph.add_edge(START, "breed")
+    graph.add_conditional_edges("score", after_score)
+    graph.add_conditional_edges("confirm", after_confirm)
+    return graph.compile()
+
+
+def _best_odds(members: list[Member]) -> float | None:
+    return max((member.log_odds for member in members if member.log_odds is not None), default=None)
