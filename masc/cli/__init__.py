@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import masc
-from masc.cli import audit, figurative, fv, gate, judging, screen, search, tasks, verify
+from masc.cli import audit, figurative, fv, gate, judging, report, screen, search, tasks, verify
 from masc.cli.terminal import NoticeHandler, notice
 from masc.errors import MascError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(search.search)
-app.command()(search.report)
+app.command()(report.report)
 app.command()(search.shrink)
 app.add_typer(tasks.app, name="tasks")
 app.command()(judging.complexity)
