@@ -56,6 +56,8 @@ class IntervenedModel:
         if request.json_schema is not None:
             raise ModelError("a reply under an intervention cannot follow a schema")
         sample = self._writer.start(request)
+        if not isinstance(sample, Sample):
+            raise ModelError("given replies cannot be scored under an intervention")
         self._waiting.append(sample)
         seen = 0
         while sample in self._waiting and seen != len(self._waiting):
