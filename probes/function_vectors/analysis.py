@@ -72,7 +72,9 @@ def cells_and_summaries(plan: Plan, answers: Sequence[Answers]) -> tuple[list[Ce
 
 
 def conclusion(summary: Summary) -> str:
-    if not summary.over_none.shown:
+    if summary.over_none.interval and summary.over_none.interval[1] < 0:
+        verdict = "The vector does harm."
+    elif not summary.over_none.shown:
         verdict = "No gain is shown."
     elif not summary.over_random_heads.shown:
         verdict = "The gain is not shown to exceed that of random heads."
@@ -156,6 +158,9 @@ def _cells(plan: Plan, item: Answers) -> Iterator[_Resampled]:
     # A target's cells share their resamples, so that they can be averaged.
     weights = resamples(len(stage.texts), derive_seed(plan.settings.seed, stage.target.code)) * item.scored
 
+    # Draws of random heads differ widely, so an interval over the texts alone would be too narrow.
+    seeds = resamples(plan.settings.seeds, plan.settings.seed).T / plan.settings.seeds
+
     def scores(arms: Sequence[Arm | None], shuffled: bool = False) -> Floats:
         return np.array([macro_f1(item.gold, item.predictions(arm), weights, shuffled) for arm in arms])
 
@@ -173,7 +178,8 @@ def _cells(plan: Plan, item: Answers) -> Iterator[_Resampled]:
             vector=Spread.of(vector[:, 0]),
             random_heads=Spread.of(control[:, 0]),
         )
-        yield _Resampled(cell, np.array([part.mean(0) for part in (none, vector, control, scores(arms, True))]))
+        parts = none, vector, control, scores(arms, shuffled=True)
+        yield _Resampled(cell, np.array([(part * seeds).sum(0) for part in parts]))
 
 
 def _summary(items: Sequence[_Resampled], target: str | None, sources: Literal["same", "other", "all"]) -> Summary:

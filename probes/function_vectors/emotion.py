@@ -64,7 +64,10 @@ def run_emotion(
         cosines=tuple(_cosines(plan, vectors)),
         errors=tuple(analysis.error_changes(plan, answers)),
         samples=tuple(analysis.samples(plan, answers)),
-        sizes=tuple(Sizes(language=x.code, train=len(x.train), dev=x.dev_size, test=len(x.test)) for x in languages),
+        sizes=tuple(
+            Sizes(language=x.code, emotions=x.emotions, train=len(x.train), dev=x.dev_size, test=len(x.test))
+            for x in languages
+        ),
         ranking=ranking,
     )
     saved = {

@@ -1,5 +1,6 @@
 """Everything that the emotion study will ask the model, laid out before it asks anything."""
 
+import logging
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from masc.probes.function_vectors.results import Prompting
 from masc.probes.function_vectors.settings import EmotionSettings
 from masc.probes.function_vectors.vectors import head_count
 
+log = logging.getLogger(__name__)
 _REDRAWS = 50
 
 
@@ -110,9 +112,16 @@ class Plan:
 
     def _vector_prompts(self, language: Language, seed: int) -> dict[int, list[list[int]]]:
         """The first seed also has the ablation's counts. Its prompts extend one another, and so share their cost."""
-        counts = self.settings.demonstrations[: 1 if seed else None]
-        draws = [self._draw(language, max(counts), seed, index) for index in range(self.settings.vector_prompts)]
-        return {count: [self._encode(language, draw[: count + 1]) for draw in draws] for count in counts}
+        counts = list(self.settings.demonstrations[: 1 if seed else None])
+        while True:
+            try:
+                draws = [self._draw(language, max(counts), seed, i) for i in range(self.settings.vector_prompts)]
+                return {count: [self._encode(language, draw[: count + 1]) for draw in draws] for count in counts}
+            except InputError as error:
+                if max(counts) == self.demonstrations:
+                    raise InputError(f"{error}; ask for fewer with --demonstrations") from error
+                log.info("Left out of the ablation: %s", error)
+                counts.remove(max(counts))
 
     def _draw(self, language: Language, count: int, *key: object) -> list[Text]:
         """Demonstrations and a query from train, drawn again if together they are longer than the model reads."""
@@ -125,10 +134,7 @@ class Plan:
         for _ in range(_REDRAWS):
             if len(self._encode(language, draw := rng.sample(language.train, count + 1))) < limit:
                 return draw
-        raise InputError(
-            f"{count} demonstrations in {language.code} do not fit the model's {limit:,} tokens; "
-            "ask for fewer with --demonstrations"
-        )
+        raise InputError(f"{count} demonstrations in {language.code} do not fit the model's {limit:,} tokens")
 
     def _encode(self, language: Language, draw: Sequence[Text]) -> list[int]:
         return self.model.encode(prompts.few_shot(language, draw[:-1], language, draw[-1].text))

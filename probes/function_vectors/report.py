@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -17,13 +18,19 @@ from masc.record import Record
 from masc.report.page import render_page
 from masc.tables import write_csv
 
-_STYLE = STYLE | {"text.parse_math": False}  # A language is named by the user's file.
+_STYLE: dict[Any, Any] = STYLE | {"text.parse_math": False}  # A language is named by the user's file.
 
 
 def write_task(folder: Path, result: TaskResult, vector: SteeringVector) -> None:
     with matplotlib.rc_context(_STYLE):
         drawn = {"aie": figures.aie_map(result.ranking, result.heads), "layers": figures.layer_choice(result)}
         _write(folder, "task", result, task_tables(result), drawn, {"accuracy": result.scores})
+    choices = [
+        {"condition": score.condition, "layers": " ".join(map(str, layers)), "validation": accuracy}
+        for score in result.scores[1:]
+        for layers, accuracy in zip(result.candidates, score.validation, strict=True)
+    ]
+    write_csv(folder / "layers.csv", choices)
     vector.save(folder / "vector.safetensors")
 
 
@@ -55,7 +62,8 @@ def _write(
     (folder / "figures").mkdir(parents=True, exist_ok=True)
     (folder / "result.json").write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
     for name, rows in {**records, "heads": result.ranking.heads}.items():
-        write_csv(folder / f"{name}.csv", [json.loads(row.model_dump_json(), object_hook=_columns) for row in rows])
+        dumped = (row.model_dump_json(exclude={"validation"}) for row in rows)
+        write_csv(folder / f"{name}.csv", [json.loads(row, object_hook=_columns) for row in dumped])
     for name, figure in drawn.items():
         figure.savefig(folder / "figures" / f"{name}.pdf", metadata={"CreationDate": None})
         figure.set_layout_engine("none")  # Laying out is most of the cost, and is done.

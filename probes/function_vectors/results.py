@@ -34,7 +34,7 @@ class Ranking(Record):
 class Gain(Record):
     delta: float
     interval: Interval | None
-    """95%, from resampling the test items."""
+    """95%, from resampling the test items, and in the emotion study also the seeds."""
 
     @property
     def shown(self) -> bool:
@@ -177,6 +177,7 @@ class EmotionSample(Record):
 
 class Sizes(Record):
     language: str
+    emotions: tuple[str, ...]
     train: int
     dev: int | None
     test: int

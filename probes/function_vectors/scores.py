@@ -22,10 +22,10 @@ def macro_f1(gold: Labels, predicted: Labels, weights: Floats, shuffled: bool = 
     return np.asarray((2 * hits / (actual + claimed).clip(min=1)).mean(1))
 
 
-def resamples(texts: int, seed: int) -> Floats:
-    """How often each text counts: once in the first row, and then as drawn by each bootstrap resample."""
-    drawn = np.random.default_rng(seed).multinomial(texts, np.full(texts, 1 / texts), RESAMPLES)
-    return np.vstack([np.ones(texts), drawn])
+def resamples(items: int, seed: int) -> Floats:
+    """How often each item counts: once in the first row, and then as drawn by each bootstrap resample."""
+    drawn = np.random.default_rng(seed).multinomial(items, np.full(items, 1 / items), RESAMPLES)
+    return np.vstack([np.ones(items), drawn])
 
 
 def gain(first: Floats, second: Floats, texts: int) -> Gain:

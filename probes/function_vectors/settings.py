@@ -50,7 +50,7 @@ EMOTION: dict[Preset, EmotionSettings] = {
     "small": EmotionSettings(
         clean_prompts=10,
         corrupted_prompts=8,
-        vector_prompts=4,
+        vector_prompts=6,
         head_counts=(1, 2, 5, 10, 20),
         few_shot_head_counts=(5, 10, 20),
         limit=40,

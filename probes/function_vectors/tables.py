@@ -39,7 +39,6 @@ def task_tables(result: TaskResult) -> dict[str, Table]:
 
 def emotion_tables(result: EmotionResult) -> dict[str, Table]:
     codes = result.languages
-    counts = {(cell.source, cell.target): cell.vector for cell in result.demonstration_counts}
     cosines = {(cosine.first, cosine.second): cosine for cosine in result.cosines}
     few_shot = _cells(result, "few_shot")
     return {
@@ -48,7 +47,7 @@ def emotion_tables(result: EmotionResult) -> dict[str, Table]:
         "few_shot_baseline": Table(
             ["Demonstrations", *codes], [*_matrix(codes, "{}", lambda pair: _percent(few_shot[pair].none))]
         ),
-        "demonstration_counts": Table(["Vector", *codes], [*_matrix(codes, "{}", lambda pair: _spread(counts[pair]))]),
+        "demonstration_counts": _demonstration_counts(result),
         "cosines": Table(
             ["Cosine", *codes],
             [
@@ -100,19 +99,27 @@ def _sources_by_targets(result: EmotionResult, prompting: Prompting) -> Table:
     return Table(["Vector", *codes], rows)
 
 
+def _demonstration_counts(result: EmotionResult) -> Table:
+    codes, cells = result.languages, {(cell.source, cell.target): cell for cell in result.demonstration_counts}
+    rows = _matrix(codes, "{}", lambda pair: _spread(cells[pair].vector))
+    counts = (_listed(cells[code, code].demonstrations) for code in codes)
+    return Table(["Vector", *codes, "Demonstrations"], [[*row, last] for row, last in zip(rows, counts, strict=True)])
+
+
 def _sizes(result: EmotionResult) -> Table:
-    clean, few_shot = _cells(result, "clean"), _cells(result, "few_shot")
-    rows = []
+    cells, rows = [_cells(result, prompting) for prompting in NAMES], []
     for size in result.sizes:
-        code = size.language
-        prompts = [
-            cell for cell in result.cells if cell.target == code and (cell.source == code or cell in few_shot.values())
-        ]
-        scored = clean[code, code].texts, few_shot[code, code].texts, sum(cell.unscored for cell in prompts)
-        rows.append([code, *("n/a" if n is None else f"{n:,}" for n in (size.train, size.dev, size.test, *scored))])
-    return Table(
-        ["Language", "Train", "Dev", "Test", "Scored, zero-shot", "Scored, few-shot", "Prompts too long"], rows
-    )
+        own = [by_pair[size.language, size.language] for by_pair in cells]
+        rows.append(
+            [
+                size.language,
+                str(len(size.emotions)),
+                *("n/a" if count is None else f"{count:,}" for count in (size.train, size.dev, size.test)),
+                *(f"{cell.texts:,}" + (f" ({cell.unscored:,} too long)" if cell.unscored else "") for cell in own),
+            ]
+        )
+    scored = [f"Scored, {name.lower()}" for name in NAMES.values()]
+    return Table(["Language", "Emotions", "Train", "Dev", "Test", *scored], rows)
 
 
 def _heads(ranking: Ranking, count: int) -> Table:

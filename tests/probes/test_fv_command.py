@@ -167,10 +167,14 @@ def test_a_planted_effect_is_found_and_scored_as_scikit_learn_would(llama, brigh
     assert errors["disgust"].true_positives == -errors["disgust"].false_negatives == 2 * gold["es"][:, 1].sum()
 
 
-def test_a_text_too_long_for_the_model_is_unscored(llama, brighter):
+def test_what_the_model_or_the_data_cannot_hold_is_left_out(llama, brighter):
     test = next(brighter.rglob("test/eng.csv"))
     test.write_text("\n".join([*test.read_text().splitlines()[:3], f"9,{'long ' * 1000},1,1,1,1,1"]))
-    result = run_emotion(llama, read_languages(brighter, ["eng"]), PairTask("letters", PAIRS), SMALL)[0]
+    arguments = llama, read_languages(brighter, ["eng"]), PairTask("letters", PAIRS)
+    result = run_emotion(*arguments, SMALL.model_copy(update={"demonstrations": (1, 2, 12)}))[0]
+    assert result.demonstration_counts[0].demonstrations == (1, 2)
+    with pytest.raises(InputError, match="en has 12 training texts"):
+        run_emotion(*arguments, SMALL.model_copy(update={"demonstrations": (12,)}))
     assert [(cell.texts, cell.unscored) for cell in result.cells] == [(2, 1)] * 3
 
 
