@@ -10,6 +10,7 @@ from masc.probes.figurative.cells import CATEGORIES, Cell
 from masc.probes.figurative.conditions import BASELINE, CANDIDATES, CROSS, POOLED, RANDOM, Condition, native
 from masc.probes.figurative.results import (
     CellResult,
+    DetectorCheck,
     Example,
     Gain,
     LanguageSummary,
@@ -27,7 +28,7 @@ Tested = Mapping[Cell, Conditions]
 
 
 def cell_results(
-    tested: Tested, f1: Mapping[Cell, float], matched: Mapping[Cell, MatchedCheck | None]
+    tested: Tested, checks: Mapping[Cell, DetectorCheck], matched: Mapping[Cell, MatchedCheck | None]
 ) -> list[CellResult]:
     differences = _differences(tested)
     results = []
@@ -52,7 +53,8 @@ def cell_results(
                 unsteered=Score.of(unsteered).tcr.rate,
                 random=mean_of(outcome.tcr.rate for outcome in outcomes if outcome.family == RANDOM),
                 native=Score.of(own).tcr.rate,
-                judge_f1=f1[cell],
+                judge_f1=checks[cell].f1 or 0.0,
+                judge_false_alarms=checks[cell].captions.rate,
                 over_random=_over_random(cell, conditions),
                 outcomes=outcomes,
                 matched=matched.get(cell),

@@ -41,17 +41,15 @@ class Classifier:
         if cell not in self._fitted:
             self._fitted[cell] = self._fit(cell)
         vectoriser, regression = self._fitted[cell]
-        # Without known words the intercept alone would decide.
-        rows = (vectoriser.transform(_SENTENCE_END.split(text)) for text in texts)
-        return [bool((regression.predict(row) & (row.getnnz(axis=1) > 0)).any()) for row in rows]
+        return [bool(regression.predict(vectoriser.transform(_SENTENCE_END.split(text))).any()) for text in texts]
 
     def _fit(self, cell: Cell) -> tuple[Any, Any]:
         figurative, literal, others = self._design.training(cell)
         vectoriser = CountVectorizer(analyzer=_features, binary=True)
         # The lasso keeps the few words that mark the figure, and drops those that only mark a corpus's style.
-        regression = LogisticRegression(l1_ratio=1, C=2, solver="liblinear", random_state=0)
-        # Other corpora teach it that unfamiliar prose is no figure. Together they weigh as much as each own label.
-        groups = figurative, literal, others
+        regression = LogisticRegression(l1_ratio=1, C=2, solver="liblinear", tol=1e-3, max_iter=1_000, random_state=0)
+        # Other corpora teach it that unfamiliar prose is no figure, and the empty text that a figure takes evidence.
+        groups = figurative, literal, others, [""]
         regression.fit(
             vectoriser.fit_transform([text for group in groups for text in group]),
             [group is figurative for group in groups for _ in group],

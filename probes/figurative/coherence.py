@@ -36,7 +36,8 @@ class StandIn:
         self._read({exchange: key for exchange, key in keys.items() if not self._store.get(Surprise, key)})
         found = (self._store.get(Surprise, keys[exchange]) for exchange in exchanges)
         return [
-            surprise and score(exchange, surprise.excess) for exchange, surprise in zip(exchanges, found, strict=True)
+            score(exchange, surprise.excess) if surprise else None
+            for exchange, surprise in zip(exchanges, found, strict=True)
         ]
 
     def _read(self, keys: dict[Exchange, str]) -> None:
@@ -52,10 +53,8 @@ class StandIn:
             first = min(rows[index][1] for index in batch) - 1
             logits = self._model.run(Frame(mask.bool(), "prompt"), None, padded.shape[1] - first, input_ids=padded)
             for row, (key, start, tokens) in zip(logits, (rows[index] for index in batch), strict=True):
-                predicted = torch.distributions.Categorical(
-                    logits=row[start - 1 - first : len(tokens) - 1 - first].float()
-                )
-                excess = -predicted.log_prob(torch.tensor(tokens[start:], device=row.device)) - predicted.entropy()
+                logs = row[start - 1 - first : len(tokens) - 1 - first].float().log_softmax(1)
+                excess = -logs[range(len(logs)), tokens[start:]] - torch.special.entr(logs.exp()).sum(1)
                 self._store.put(Surprise(task=key, excess=float(excess.mean())))
 
 
@@ -64,9 +63,10 @@ def score(exchange: Exchange, excess: float) -> float:
     own, given = words(exchange.continuation), words(exchange.sentence)
     triples = list(zip(own, own[1:], own[2:], strict=False))
     repeated = 1 - len(set(triples)) / len(triples) if triples else 0
-    strays = not {word[:4] for word in given if len(word) > 3 or not word.isascii()} & {word[:4] for word in own}
+    stems = {word[:4] for word in given if len(word) > 3 or not word.isascii()}
+    strays = bool(stems) and stems.isdisjoint(word[:4] for word in own)
     foreign = _script(exchange.continuation) != _script(exchange.sentence)
-    return max(4 - 1.5 * max(excess, 0) - 6 * repeated - strays - 2 * foreign, 0.0)
+    return max(4 - 1.5 * max(excess, 0) - 6 * repeated - 2 * strays - 2 * foreign, 0.0)
 
 
 def _script(text: str) -> str:

@@ -16,6 +16,7 @@ from masc.stats import ALPHA, Rate
 
 TRUSTED_F1 = 0.75
 """About the lowest that the paper's judge reaches in any cell."""
+TRUSTED_FALSE_ALARMS = 0.1
 
 
 def rate_of(verdicts: Sequence[bool | None]) -> Rate:
@@ -132,6 +133,8 @@ class CellResult(Record):
     random: float | None
     native: float | None
     judge_f1: float
+    judge_false_alarms: float | None
+    """On captions."""
     over_random: Gain | None
     """Native less the random vectors' mean, paired by prompt."""
     outcomes: list[Outcome]
@@ -152,6 +155,7 @@ class CellResult(Record):
             "no clear lead over random vectors": beyond and beyond[0] > 0,
             f"coherence not above {COHERENT}": (coherence or 0) > COHERENT,
             f"judge's F1 below {TRUSTED_F1}": self.judge_f1 >= TRUSTED_F1,
+            "judge finds the figure in captions": (self.judge_false_alarms or 0) <= TRUSTED_FALSE_ALARMS,
         }
         return [doubt for doubt, met in demands.items() if not met]
 

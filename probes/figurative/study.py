@@ -66,7 +66,7 @@ def run_study(
             matched_checks[cell] = trial.check_matched(cell, steering)
         vectors = dict(_vectors(steering))
 
-    cells = analysis.cell_results(tested, {cell: check.f1 or 0.0 for cell, check in checks.items()}, matched_checks)
+    cells = analysis.cell_results(tested, checks, matched_checks)
     if cells and all(cell.native is None for cell in cells):
         raise IncompleteError("no continuation was scored on test: the prompts are too long, or the judge failed")
     result = Result(

@@ -26,7 +26,8 @@ def work_of(design: Design) -> Work:
     read |= {tuple(design.captions(cell)) for cell in design.sources}
     read |= {tuple(design.figurative[cell].construction) for cell in design.sources}
     candidates = len(set(settings.depths)) * len(set(settings.strengths))
-    validation, test = {}, {}  # By language and vector, since a language's cells share some conditions.
+    # By language and vector, since a language's cells share some conditions.
+    validation, test = dict[object, int](), dict[object, int]()
     for cell in design.targets:
         language, prompts = cell.language, design.prompts[cell.language]
         if candidates > 1 or settings.validate_only:
