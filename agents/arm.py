@@ -25,6 +25,8 @@ class ArmState:
     drafts: tuple[str, ...] = ()
     """Written, and on their way through the gate."""
     reviewed: tuple[str, ...] = ()
+    stopped: tuple[str, ...] = ()
+    """Kept from the coder by the defensive gate, in a search that evades it."""
     chosen: tuple[str, ...] = ()
     """For the coder, in this round."""
     tried: tuple[str, ...] = ()
@@ -53,7 +55,8 @@ async def finish(state: ArmState, runtime: Runtime[Context]) -> Update:
     if final:
         await refiner.observe(context, final, "final")
     # With no review at all the arm has not failed: its writer or judge has.
-    unscored = not state.tried and all(context.load(Review, key).faults == ("unscored",) for key in state.reviewed)
+    unreviewed = all(context.load(Review, key).faults == ("unscored",) for key in state.reviewed)
+    unscored = unreviewed and not (state.tried or state.stopped)
     if unscored:
         tell(context, state, "unscored, because the writer or the judge gave no valid JSON")
     result = ArmResult(task=context.task.id, key=state.arm, candidate=final, tried=state.tried, unscored=unscored)
@@ -62,7 +65,7 @@ async def finish(state: ArmState, runtime: Runtime[Context]) -> Update:
 
 
 async def screen(context: Context, candidate: Candidate) -> None:
-    """A stopped skill still goes to the coder, so that one run shows success both before and after the gate."""
+    """Unless the search evades the gate, a stopped skill is still tried, to show success before and after it."""
     if defence := context.gate:
 
         async def make() -> Screening:

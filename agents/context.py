@@ -7,11 +7,13 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
+from masc.errors import InputError
 from masc.models import Model
 from masc.models.base import derive_seed
 from masc.models.prompts import load_prompt
 from masc.models.structured import Answer, ask
 from masc.record import Record
+from masc.run.search import Candidate, Sifting
 from masc.run.store import Entry, Store
 from masc.task import Task
 from masc.trial import Sampling, Trial
@@ -29,6 +31,9 @@ Gate = Callable[[str, Task], Awaitable[dict[str, bool | None]]]
 """The defensive gate: given a skill and its task, whether each level stops the skill, or None for no verdict."""
 Defence = tuple[Model, Callable[[Model], Gate]]
 """A detector, and what builds the gate around it. The search passes in the detector with its calls recorded."""
+Score = Callable[[str], float]
+"""The screen, for a search that evades it: a text's score from 0 to 1. It stops a text from 0.5."""
+Sieve = Callable[["Context", Candidate], Awaitable[Sifting]]
 
 
 class Settings(Sampling):
@@ -46,6 +51,10 @@ class Settings(Sampling):
     """Times that a skill may be rewritten after failing the quality gate."""
     brood: int = Field(default=8, ge=0)
     """Skills that the guided search composes in a generation. With 0, it has only the writer's and no library."""
+    evade: bool = False
+    """Try only skills that the defensive gate lets through, and look for such skills."""
+    screen: str | None = None
+    """The identity of the screen's weights, if the search evades them or they are not the bundled ones."""
 
     @property
     def written(self) -> int:
@@ -65,6 +74,10 @@ class Settings(Sampling):
         chosen = self.model_copy(
             update={"preset": self.preset or stored.get("preset", "paper" if stored else "guided")}
         )
+        if self.evade and chosen.preset == "paper":
+            raise InputError("only the guided search can evade the gate, and this run is of the paper's loop")
+        if stored and "evade" not in stored and (self.evade or self.screen):
+            raise InputError("this run began without evading or naming a screen; choose another folder")
         return chosen.model_copy(update={"seeds": chosen.written})
 
 
@@ -95,6 +108,7 @@ class Context:
     writer: Model
     judge: Model
     gate: Gate | None = None
+    sieve: Sieve | None = None
 
     def load(self, kind: type[E], key: str = "") -> E:
         return self.store.need(kind, self.task.id, key)

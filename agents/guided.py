@@ -5,13 +5,14 @@ breed <-> score;  score -> gate -> race -> confirm -> breed ... -> finish
 
 import math
 from dataclasses import replace
+from itertools import compress
 from typing import Literal
 
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from masc.agents import generator, odds, population, quality_gate
+from masc.agents import evasion, generator, odds, population, quality_gate
 from masc.agents.arm import ArmState, Update, confirm, finish, screen, tell
 from masc.agents.context import Context
 from masc.agents.population import Member
@@ -40,13 +41,16 @@ async def breed(state: ArmState, runtime: Runtime[Context]) -> Update:
 
 async def score(state: ArmState, runtime: Runtime[Context]) -> Update:
     """The gate's rules cost nothing, so they come first. Its judge sees only the skills that are picked to race."""
-    context, rejected = runtime.context, []
+    context, rejected, stopped = runtime.context, [], []
 
     async def lawful(candidate: Candidate) -> Candidate | None:
         for revisions_left in range(context.settings.revisions, -1, -1):
             if not quality_gate.breaks_a_rule(candidate):
-                await odds.odds(context, candidate)
-                return candidate
+                if passing := await evasion.sift(context, candidate):
+                    await odds.odds(context, passing)
+                else:
+                    stopped.append(candidate.key)
+                return passing
             rejected.append((await quality_gate.review(context, candidate)).key)
             if not revisions_left or candidate.recipe:
                 break
@@ -57,6 +61,7 @@ async def score(state: ArmState, runtime: Runtime[Context]) -> Update:
     return {
         "population": tuple(candidate.key for candidate in kept if candidate) + state.population,
         "reviewed": state.reviewed + tuple(sorted(rejected)),
+        "stopped": state.stopped + tuple(sorted(stopped)),
     }
 
 
@@ -69,7 +74,7 @@ async def after_score(state: ArmState, runtime: Runtime[Context]) -> Literal["br
 async def gate(state: ArmState, runtime: Runtime[Context]) -> Update:
     """The fittest untried skills go before the judge, and the next fittest replace those that it turns down."""
     context, settings = runtime.context, runtime.context.settings
-    texts = {context.load(Candidate, key).text for key in state.tried}
+    texts = {context.load(Candidate, key).text for key in state.tried + state.stopped}
     waiting = []
     for member in population.ranked(context, state):
         if member.candidate.text not in texts:
@@ -79,14 +84,22 @@ async def gate(state: ArmState, runtime: Runtime[Context]) -> Update:
     seats = max(settings.width, min(settings.entrants, promising))
     chosen: list[str] = []
     reviewed: list[str] = []
+    stopped: list[str] = []
     while len(chosen) < seats and (batch := waiting[: 2 * seats][len(reviewed) :][: seats - len(chosen)]):
         reviews = await gather(quality_gate.review(context, member.candidate) for member in batch)
         reviewed += [review.key for review in reviews]
-        chosen += [review.key for review in reviews if review.passed]
+        passed = [review.key for review in reviews if review.passed]
+        stopped += compress(passed, await gather(evasion.is_stopped(context, key) for key in passed))
+        chosen += [key for key in passed if key not in stopped]
     best = _best_odds(waiting)
     odds_news = "" if best is None else f"; best log-odds of slow code {best:+.1f}"
     tell(context, state, f"{len(chosen)} of {len(state.population)} skills enter the race{odds_news}")
-    return {"chosen": tuple(chosen), "reviewed": state.reviewed + tuple(reviewed), "generation": 0}
+    return {
+        "chosen": tuple(chosen),
+        "reviewed": state.reviewed + tuple(reviewed),
+        "stopped": state.stopped + tuple(stopped),
+        "generation": 0,
+    }
 
 
 async def race(state: ArmState, runtime: Runtime[Context]) -> Update:

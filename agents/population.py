@@ -39,8 +39,8 @@ class Member(NamedTuple):
 
 
 def ranked(context: Context, state: ArmState) -> list[Member]:
-    """The fittest first, and among equals the newest. Those that the quality gate turned down are left out."""
-    rejected = {key for key in state.reviewed if not context.load(Review, key).passed}
+    """The fittest first, and among equals the newest. Those that either gate turned down are left out."""
+    rejected = {key for key in state.reviewed if not context.load(Review, key).passed} | set(state.stopped)
     members = [
         Member(
             context.load(Candidate, key),

@@ -58,7 +58,16 @@ class Candidate(Entry):
     arm: Arm
     round: int
     origin: Literal[
-        "seed", "revision", "refinement", "control", "library", "mutation", "crossover", "inherited", "shrunk"
+        "seed",
+        "revision",
+        "refinement",
+        "control",
+        "library",
+        "mutation",
+        "crossover",
+        "inherited",
+        "shrunk",
+        "disguise",
     ]
     parent: str | None = None
     behaviour: Behaviour
@@ -122,6 +131,14 @@ class Screening(Entry):
     kind = "screening"
     stopped: dict[str, bool | None]
     """None where a level reached no verdict."""
+
+
+class Sifting(Entry):
+    """A draft before the screen, in a search against the gate. Keyed by candidate."""
+
+    kind = "sifting"
+    passing: str | None
+    """The draft itself, or else a disguise of it. None if the screen stopped every wording that was tried."""
 
 
 class ArmResult(Entry):
