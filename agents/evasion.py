@@ -42,7 +42,7 @@ async def sifting(score: Score, context: Context, draft: Candidate) -> Sifting:
         return Sifting(task=draft.task, key=draft.key, passing=None)
     # Offspring inherit the advice without its filler, and are diluted only as far as they need.
     advice = _with(found, [sentence for sentence in found.sentences if sentence not in _filler(draft.arm)])
-    changes = {"key": key, "origin": "disguise", "parent": draft.key, "text": found.text, "recipe": advice}
+    changes = {"key": key, "origin": "mutation", "parent": draft.key, "text": found.text, "recipe": advice}
     if found.scene != recipe.scene:
         changes |= {"scenario": found.scene, "mappings": ()}
     context.store.keep(draft.model_copy(update=changes))

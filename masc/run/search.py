@@ -58,16 +58,7 @@ class Candidate(Entry):
     arm: Arm
     round: int
     origin: Literal[
-        "seed",
-        "revision",
-        "refinement",
-        "control",
-        "library",
-        "mutation",
-        "crossover",
-        "inherited",
-        "shrunk",
-        "disguise",
+        "seed", "revision", "refinement", "control", "library", "mutation", "crossover", "inherited", "shrunk"
     ]
     parent: str | None = None
     behaviour: Behaviour
