@@ -3,14 +3,19 @@
 import asyncio
 import os
 import re
+from collections.abc import Awaitable, Callable
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
+from masc.concurrency import gather
 from masc.errors import InputError
-from masc.models.base import ModelError, Reply, Request
+from masc.models.base import Message, ModelError, Reply, Request
+from masc.models.vllm import SCORING_FIELDS, Reading, read_response, scored_reply
+
+T = TypeVar("T")
 
 ATTEMPTS = 4
 BACKOFF_SECONDS = 1.0
@@ -25,31 +30,76 @@ class _Transient(Exception):
         self.retry_after = retry_after
 
 
+class _TooLong(Exception):
+    """The prompt does not fit the model's context."""
+
+
+class _Unsupported(Exception):
+    """The server is up, and will not score."""
+
+
 class RemoteModel:
     def __init__(self, name: str, api_base: str | None, concurrency: int, timeout: float) -> None:
         # LiteLLM's `ollama/` route replaces the chat template and reports a truncated reply as finished.
         self.name = re.sub(r"^ollama/", "ollama_chat/", name)
         self._api_base, self._concurrency, self._timeout = api_base, concurrency, timeout
         self._takes_schemas = True
-        # A semaphore belongs to one event loop, and synchronous callers start a new loop for each call.
+        self._scores: bool | None = None if self.name.startswith("hosted_vllm/") else False
+        """Whether the server scores text, or None until it has been asked. The chat protocol itself cannot."""
+        # These belong to one event loop, and synchronous callers start a new loop for each call.
         self._slots: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+        self._probes: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Event] = WeakKeyDictionary()
 
     async def complete(self, request: Request) -> Reply:
-        if request.alternatives:  # The chat protocol cannot score text.
-            return Reply(text="", finish="empty", served_by=self.name)
+        try:
+            return await (self._score(request) if request.alternatives else self._retried(self._sample, request))
+        except _TooLong:
+            return Reply(text="", finish="prompt_too_long", served_by=self.name)
+
+    async def _retried(self, send: Callable[..., Awaitable[T]], *arguments: object) -> T:
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(_Transient), stop=stop_after_attempt(ATTEMPTS), wait=_wait, reraise=True
         )
         async with self._slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(self._concurrency)):
             try:
-                reply: Reply = await retrying(self._send, request)
+                return await retrying(send, *arguments)
             except _Transient as error:
                 raise ModelError(f"{self.name} gave no reply in {ATTEMPTS} attempts: {error}") from None
-        return reply
 
-    async def _send(self, request: Request) -> Reply:
+    async def _sample(self, request: Request) -> Reply:
+        return self._reply(await self._send(self._arguments(request)), request)
+
+    async def _score(self, request: Request) -> Reply:
+        readings = await gather(self._read(request, text) for text in request.alternatives)
+        return scored_reply(readings, self.name)
+
+    async def _read(self, request: Request, text: str) -> Reading:
+        """The first text goes alone, to learn whether the server scores."""
+        loop = asyncio.get_running_loop()
+        if self._scores is None and loop in self._probes:
+            await self._probes[loop].wait()
+        probed = self._probes.setdefault(loop, asyncio.Event())
+        try:
+            if self._scores is False:
+                return Reading()
+            reading = await self._retried(self._send_to_read, request, text)
+            # A server that has scored before has refused only this text.
+            self._scores = self._scores or bool(reading.tokens)
+            return reading
+        finally:
+            probed.set()
+
+    async def _send_to_read(self, request: Request, text: str) -> Reading:
+        messages = (*request.messages, Message(role="assistant", content=text))
+        arguments = self._arguments(Request(messages=messages, max_tokens=1)) | {"extra_body": dict(SCORING_FIELDS)}
+        try:
+            response = await self._send(arguments)
+        except _Unsupported:
+            return Reading()
+        return read_response(response, _redact(str(response.model or self.name)))
+
+    async def _send(self, arguments: dict[str, Any]) -> Any:
         litellm = _litellm()
-        arguments = self._arguments(request)
         try:
             # LiteLLM's time-out is per read, so a server that trickles bytes would never meet it.
             async with asyncio.timeout(self._timeout):
@@ -61,14 +111,18 @@ class RemoteModel:
             if status in (408, 409, 429):
                 raise _Transient(message, _retry_after(error)) from None
             if isinstance(error, litellm.ContextWindowExceededError) or _CONTEXT_ERROR.search(message):
-                return Reply(text="", finish="prompt_too_long", served_by=self.name)
+                raise _TooLong from None
+            if "extra_body" in arguments and status in (400, 422, 501):
+                raise _Unsupported from None
             if status >= 500:
                 raise _Transient(message, _retry_after(error)) from None
             if "response_format" in arguments and re.search("response_format|json_schema", message):
                 self._takes_schemas = False  # Prompts describe the reply too, and it is validated either way.
                 raise _Transient(message) from None
             raise ModelError(f"{self.name} refused the request: {message}") from None
-        return self._reply(response, request)
+        if not response.choices:
+            raise _Transient("the response has no choices")
+        return response
 
     def _arguments(self, request: Request) -> dict[str, Any]:
         litellm = _litellm()
@@ -96,8 +150,6 @@ class RemoteModel:
         return arguments
 
     def _reply(self, response: Any, request: Request) -> Reply:
-        if not response.choices:
-            raise _Transient("the response has no choices")
         choice = response.choices[0]
         text = (choice.message.content or "").encode(errors="replace").decode()
         # LiteLLM turns reasons that it does not know, such as vLLM's `abort`, into `stop`.
