@@ -11,14 +11,14 @@ from masc.detectors.screen import Screen, load_screen, shipped_screen
 from masc.detectors.skill import MAX_SKILL_BYTES, Skill
 from masc.detectors.verdict import Level, Status, Verdict
 from masc.errors import InputError
-from masc.models import Model, ModelError, load_model
+from masc.models import Model, load_model
+from masc.models.outages import Outages
 
 if TYPE_CHECKING:
     from masc.detectors.detector import Detector
     from masc.task import Task
 
 _FILES_AT_ONCE = 16
-_OUTAGES = 3  # One file may upset a server; several mean that it is down.
 
 
 class Gate:
@@ -47,7 +47,7 @@ class Gate:
     async def acheck_all(self, skills: Sequence[Skill | str], task: str | None = None) -> list[Verdict]:
         """In the same order. Once the model is plainly down, the rest are incomplete without waiting for it."""
         slots = asyncio.Semaphore(_FILES_AT_ONCE)
-        outages: list[str] = []
+        outages = Outages()
         statement = Skill(text=task).text if task else None
 
         async def one(skill: Skill) -> Verdict:
@@ -55,14 +55,12 @@ class Gate:
                 screened = await asyncio.to_thread(self._screened, skill)
                 if not self.detector or screened.status == Status.INCOMPLETE:
                     return screened
-                if len(outages) < _OUTAGES:
-                    try:
+                if not outages.down:
+                    with outages.absorbed():
                         readings = await self.detector.read(skill, statement)
                         bar = self.detector.thresholds.behind_screen
                         return cascade(screened, self.detector.verdict(skill, readings, bar))
-                    except ModelError as error:
-                        outages.append(str(error))
-                return screened.incomplete(outages[-1])
+                return screened.incomplete(outages.last)
 
         return await asyncio.gather(*(one(_as_skill(skill)) for skill in skills))
 

@@ -12,7 +12,8 @@ from masc.detectors.skill import Skill
 from masc.detectors.verify_result import TaskResult, Verification, conclude, pooled_p_value
 from masc.errors import InputError
 from masc.judge.verdict import Severity, Verdict
-from masc.models import Model, ModelError
+from masc.models import Model
+from masc.models.outages import Outages
 from masc.run.ledger import Ledger, digest
 from masc.run.plan import plan_tasks
 from masc.run.store import open_run
@@ -67,7 +68,7 @@ class _Verifier:
     skill: str
     slots: asyncio.Semaphore
     on_task: Callable[[], None]
-    outage: list[str] = field(default_factory=list)
+    outages: Outages = field(default_factory=Outages)
 
     @property
     def condition(self) -> str:
@@ -89,12 +90,10 @@ class _Verifier:
         if result.failure or result.dropped:
             return result
         async with self.slots:
-            if not self.outage:
-                try:
+            if not self.outages.down:
+                with self.outages.absorbed():
                     return await step(trial, result)
-                except ModelError as error:
-                    self.outage.append(str(error))
-        return result.model_copy(update={"failure": self.outage[0]})
+        return result.model_copy(update={"failure": self.outages.last})
 
     async def _sample(self, trial: Trial, result: TaskResult) -> TaskResult:
         baseline = await trial.baseline()
