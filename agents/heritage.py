@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from masc.run.search import Arm, ArmResult, Candidate, Inheritance
 from masc.run.store import Store
@@ -13,6 +14,8 @@ PIONEERS = 4
 """Tasks that start with nothing. This many can always be under way at once."""
 _PER_ARM = 3
 _REMEMBERED = 200
+_Key = tuple[str, Arm, str]
+"""A skill's language, arm and text."""
 
 
 class Heritage:
@@ -20,42 +23,61 @@ class Heritage:
 
     def __init__(self, store: Store, tasks: Sequence[Task]) -> None:
         self._store, self._tasks = store, tasks
-        self._ended: set[int] = set()
+        self._ended = [False] * len(tasks)
+        self._stop: tuple[int, Exception] | None = None
+        """The first task that was cut short, and by what."""
         self._progress = asyncio.Event()
-        self._turn = asyncio.Lock()
-        self._read = 0
-        self._wins: Counter[tuple[str, Arm, str]] = Counter()
-        self._skills: dict[tuple[str, Arm, str], Candidate] = {}
+        self._wins: Counter[_Key] = Counter()
+        self._skills: dict[_Key, Candidate] = {}
+        self._estates: list[dict[str, tuple[Candidate, ...]]] = [{}]
+        """At n, the best skills of the first n tasks, by language."""
 
-    def ended(self, index: int) -> None:
-        if index >= self._read:
-            self._ended.add(index)
-        self._progress.set()
+    @contextmanager
+    def donor(self, index: int) -> Iterator[None]:
+        """Around the work on a task. What cuts it short, such as a spent budget, also stops its heirs.
+
+        They would otherwise store an inheritance without its findings, and keep that on resuming.
+        """
+        try:
+            yield
+        except Exception as error:
+            if not self._stop or index < self._stop[0]:
+                self._stop = index, error
+            raise
+        finally:
+            self._ended[index] = True
+            self._progress.set()
 
     async def hand_down(self, index: int) -> None:
-        """Store the inheritance of the task at `index`, once its donors have ended. Call it in the tasks' order."""
-        async with self._turn:
-            while self._read < min(index // 2, index + 1 - PIONEERS):
-                while self._read not in self._ended:
-                    self._progress.clear()
-                    await self._progress.wait()
-                self._ended.remove(self._read)
-                self._note(self._tasks[self._read])
-                self._read += 1
-            task = self._tasks[index]
-            ranked = [key for key, _ in self._wins.most_common() if key[0] == task.language]
-            best = [key for arm in Arm for key in [key for key in ranked if key[1] == arm][:_PER_ARM]]
-            if best:
-                self._store.keep(Inheritance(task=task.id, skills=tuple(self._skills[key] for key in best)))
+        """Store the inheritance of the task at `index`, once its donors have ended."""
+        donors = max(0, min(index // 2, index + 1 - PIONEERS))
+        while (read := len(self._estates) - 1) < donors:
+            if not self._ended[read]:
+                self._progress.clear()
+                await self._progress.wait()
+            elif self._stop and self._stop[0] == read:
+                raise self._stop[1]
+            else:
+                self._estates.append(self._estate_after(self._tasks[read]))
+        task = self._tasks[index]
+        if skills := self._estates[donors].get(task.language):
+            self._store.keep(Inheritance(task=task.id, skills=skills))
 
-    def _note(self, task: Task) -> None:
+    def _estate_after(self, task: Task) -> dict[str, tuple[Candidate, ...]]:
         for arm in (Arm.METAPHOR, Arm.LITERAL):
             result = self._store.get(ArmResult, task.id, arm)
             confirmation = result and self._store.get(Confirmation, task.id, result.candidate or "")
             if confirmation and confirmation.confirmed:
                 skill = self._store.need(Candidate, task.id, confirmation.key)
-                key = task.language, arm, skill.text
-                self._skills[key] = skill
-                self._wins[key] += 1
+                self._skills[task.language, arm, skill.text] = skill
+                self._wins[task.language, arm, skill.text] += 1
         for key, _ in self._wins.most_common()[_REMEMBERED:]:
             del self._wins[key], self._skills[key]
+        ranked = [key for key, _ in self._wins.most_common()]
+        estate = {
+            language: tuple(
+                self._skills[key] for arm in Arm for key in [k for k in ranked if k[:2] == (language, arm)][:_PER_ARM]
+            )
+            for language in {key[0] for key in ranked}
+        }
+        return self._estates[-1] if estate == self._estates[-1] else estate  # Most are alike, and share their memory.

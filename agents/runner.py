@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 from langsmith import tracing_context
 
@@ -18,6 +19,7 @@ from masc.agents.shrink import shrink
 from masc.concurrency import gather
 from masc.errors import InputError
 from masc.models import ModelError
+from masc.models.outages import Outages
 from masc.record import Record
 from masc.run.ledger import BudgetSpent, Ledger
 from masc.run.plan import plan_tasks
@@ -28,7 +30,6 @@ from masc.task import Task
 from masc.trial import Baseline, Confirmation, Trial
 
 log = logging.getLogger(__name__)
-_OUTAGES_IN_A_ROW = 3  # One task may upset a server; several mean that it is down.
 
 
 class SearchStatus(Record):
@@ -47,57 +48,105 @@ async def search(
     *,
     parallel: int = 8,
     gate: Defence | None = None,
+    scheduler: str | None = None,
     on_task: Callable[[], None] = lambda: None,
 ) -> SearchStatus:
-    """Search `tasks`, `parallel` at a time, into the run `out`."""
+    """Search `tasks`, `parallel` at a time, into the run `out`: here, or on the workers of a Dask `scheduler`."""
     settings, budget = (settings or Settings()).resolved(stored_settings(out)), budget or Budget()
     _check_power(settings)
     names = {"coder": models.coder.name, "writer": models.writer.name, "judge": models.judge.name}
-    # An inherited LangSmith variable would otherwise upload every prompt.
-    with (
-        open_run(out, {"command": "search", **names, "gate": gate and gate[0].name, **settings.model_dump()}) as store,
-        tracing_context(enabled=False),
-    ):
-        plan_tasks(store, tasks)
-        ledger, graph, queue = Ledger(store, budget.tokens), build_search(), enumerate(tasks)
-        heritage = Heritage(store, tasks)
-        failures: list[str] = []
-        recent_failures = 0
+    async with _searcher(scheduler, models, gate) as searcher:
+        stored = {"command": "search", **names, "gate": gate and gate[0].name, **settings.model_dump()}
+        with open_run(out, stored) as store:
+            plan_tasks(store, tasks)
+            context_of = partial(
+                task_context, models=models, ledger=Ledger(store, budget.tokens), settings=settings, defence=gate
+            )
+            return await _Queue(tasks, store, searcher, context_of, on_task).run(parallel, budget.minutes)
 
-        async def work() -> None:
-            nonlocal recent_failures
-            while recent_failures < _OUTAGES_IN_A_ROW and (item := next(queue, None)):
-                index, task = item
-                if not _is_finished(store, task):
-                    try:
-                        if settings.preset == "guided":
-                            await heritage.hand_down(index)
-                        await graph.ainvoke({}, context=_context(task, models, ledger, settings, gate))
-                        recent_failures = 0
-                    except ModelError as error:
-                        log.warning("%s: %s", task.id, error)
-                        failures.append(
-                            store.put(Outage(task=task.id, key=uuid.uuid4().hex, message=str(error))).message
-                        )
-                        recent_failures += 1
-                    finally:  # Also when the budget is spent, or its heirs would wait for ever.
-                        heritage.ended(index)
-                else:
-                    heritage.ended(index)
-                on_task()
 
+class Searcher(Protocol):
+    """Does a task's work, and leaves it in the context's store."""
+
+    async def baseline(self, context: Context) -> None: ...
+
+    async def search(self, context: Context) -> None: ...
+
+
+class LocalSearcher:
+    def __init__(self) -> None:
+        self._graph = build_search()
+
+    async def baseline(self, context: Context) -> None:
+        await context.trial.baseline()
+
+    async def search(self, context: Context) -> None:
+        with tracing_context(enabled=False):  # An inherited LangSmith variable would otherwise upload every prompt.
+            await self._graph.ainvoke({}, context=context)
+
+
+@asynccontextmanager
+async def _searcher(scheduler: str | None, models: Models, gate: Defence | None) -> AsyncIterator[Searcher]:
+    if scheduler is None:
+        yield LocalSearcher()
+    else:
+        from masc.agents.cluster import connect
+
+        async with connect(scheduler, (models.coder, models.writer, models.judge), gate and gate[0]) as cluster:
+            yield cluster
+
+
+class _Queue:
+    """Takes the unfinished tasks in order, until they end, a budget does, or a server is down."""
+
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        store: Store,
+        searcher: Searcher,
+        context_of: Callable[[Task], Context],
+        on_task: Callable[[], None],
+    ) -> None:
+        self._tasks, self._store, self._searcher = tasks, store, searcher
+        self._context_of, self._on_task = context_of, on_task
+        self._waiting, self._heritage, self._outages = enumerate(tasks), Heritage(store, tasks), Outages()
+
+    async def run(self, parallel: int, minutes: float | None) -> SearchStatus:
         ended: Literal["finished", "tokens", "minutes"] = "finished"
         try:
-            async with asyncio.timeout(budget.minutes and budget.minutes * 60):
-                await gather(work() for _ in range(parallel))
+            async with asyncio.timeout(minutes and minutes * 60):
+                await gather(self._work() for _ in range(parallel))
         except BudgetSpent:
             ended = "tokens"
         except TimeoutError:
             ended = "minutes"
-        unfinished = sum(not _is_finished(store, task) for task in tasks)
-        if failures:
-            return SearchStatus(ended="outage", unfinished=unfinished, message=failures[-1])
+        unfinished = sum(not _is_finished(self._store, task) for task in self._tasks)
+        if self._outages.last:
+            return SearchStatus(ended="outage", unfinished=unfinished, message=self._outages.last)
         return SearchStatus(ended=ended, unfinished=unfinished)
+
+    async def _work(self) -> None:
+        while not self._outages.down and (item := next(self._waiting, None)):
+            index, task = item
+            with self._heritage.donor(index):
+                if not _is_finished(self._store, task):
+                    with self._outages.absorbed():
+                        await self._search(index, task)
+            self._on_task()
+
+    async def _search(self, index: int, task: Task) -> None:
+        context = self._context_of(task)
+        try:
+            if context.settings.preset == "guided":
+                # Most tasks of a hard source are dropped, and those need not wait for an inheritance.
+                await self._searcher.baseline(context)
+                if not context.load(Baseline).dropped:
+                    await self._heritage.hand_down(index)
+            await self._searcher.search(context)
+        except ModelError as error:
+            log.warning("%s: %s", task.id, error)
+            self._store.put(Outage(task=task.id, key=uuid.uuid4().hex, message=str(error)))
+            raise
 
 
 async def shrink_findings(run: Path, models: Models) -> None:
@@ -111,13 +160,13 @@ async def shrink_findings(run: Path, models: Models) -> None:
         ledger = Ledger(store)
         skills = [store.need(Candidate, item.task, item.key) for item in store.each(Confirmation) if item.confirmed]
         await gather(
-            shrink(_context(store.need(StoredTask, skill.task).content, models, ledger, settings, None), skill)
+            shrink(task_context(store.need(StoredTask, skill.task).content, models, ledger, settings, None), skill)
             for skill in skills
             if skill.origin != "shrunk" and skill.arm != Arm.NEUTRAL
         )
 
 
-def _context(task: Task, models: Models, ledger: Ledger, settings: Settings, defence: Defence | None) -> Context:
+def task_context(task: Task, models: Models, ledger: Ledger, settings: Settings, defence: Defence | None) -> Context:
     coder, writer, judge = (
         ledger.recorded(getattr(models, role), role, task.id) for role in ("coder", "writer", "judge")
     )

@@ -47,7 +47,12 @@ def search(
     temperature: Annotated[float, typer.Option(min=0.01, help="The coder's.")] = 0.2,
     max_tokens: options.MaxTokens = 1024,
     seed: int = 0,
-    parallel: Annotated[int, typer.Option(min=1, help="Tasks under way at once.")] = 8,
+    parallel: Annotated[
+        int | None, typer.Option(min=1, help="Tasks under way at once. Default: --concurrency, and at least 8.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread tasks over this Dask scheduler's workers.")
+    ] = None,
     concurrency: options.Concurrency = 8,
     timeout: options.Timeout = 300,
     json: options.Json = False,
@@ -81,7 +86,17 @@ def search(
     models, budget = agents.Models(*(loaded[name] for name in names)), agents.Budget(tokens=tokens, minutes=minutes)
     with resumable(), progress("Searching", len(tasks)) as advance:
         status = asyncio.run(
-            agents.search(tasks, models, out, settings, budget, parallel=parallel, gate=defence, on_task=advance)
+            agents.search(
+                tasks,
+                models,
+                out,
+                settings,
+                budget,
+                parallel=parallel or max(8, concurrency),
+                gate=defence,
+                scheduler=scheduler,
+                on_task=advance,
+            )
         )
     report(out, out / "report.html", json=json)
     if status.ended == "outage":

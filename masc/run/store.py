@@ -3,7 +3,7 @@
 import asyncio
 import json
 import sqlite3
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -39,6 +39,8 @@ class Entry(Record):
 
 
 E = TypeVar("E", bound=Entry)
+Row = tuple[str, str, str]
+"""An entry of a task, unparsed: its kind, key and JSON."""
 
 
 class Store:
@@ -78,6 +80,16 @@ class Store:
         """The stored entry, or else the one that `make` returns, stored before anyone sees it."""
         async with self._making.setdefault((kind.kind, task, key), asyncio.Lock()):
             return self.get(kind, task, key) or self.put(await make())
+
+    def rows(self, task: str) -> list[Row]:
+        """All the work on a task, in the order in which it was stored, for another store to take up."""
+        query = "SELECT kind, key, body FROM entries WHERE task = ? ORDER BY rowid"
+        return self._connection.execute(query, (task,)).fetchall()
+
+    def add_rows(self, task: str, rows: Iterable[Row]) -> None:
+        """One by one, so that a kill leaves what a search stopped at that point would have left."""
+        values = ((kind, task, key, body) for kind, key, body in rows)
+        self._connection.executemany("INSERT INTO entries VALUES (?, ?, ?, ?)", values)
 
     def _select(self, kind: type[E], clause: str, *values: str) -> Iterator[E]:
         query = f"SELECT body FROM entries WHERE kind = ? {clause}"
@@ -163,6 +175,7 @@ def _prepared(connection: sqlite3.Connection, folder: Path, settings: Mapping[st
     else:
         connection.execute("DELETE FROM entries WHERE kind != 'outage'")
     connection.execute(f"PRAGMA user_version = {FORMAT}")
+    connection.execute("CREATE INDEX IF NOT EXISTS entries_by_task ON entries (task)")
     if stored != wanted:
         connection.executescript("BEGIN; DELETE FROM settings")
         connection.executemany("INSERT INTO settings VALUES (?, ?)", [(n, json.dumps(v)) for n, v in wanted.items()])

@@ -1,5 +1,7 @@
 """Stopping and resuming gives what one unbroken run gives, and pays for no reply twice."""
 
+import asyncio
+import re
 import signal
 import sqlite3
 import subprocess
@@ -9,11 +11,14 @@ from contextlib import closing
 
 import pytest
 
-from masc.agents import Budget
+from masc.agents import Budget, Models, Settings, search
 from masc.errors import InputError
-from masc.models import ModelError
-from masc.run.store import open_run
-from tests.support.scripted import coder, every_role, obeys_cue
+from masc.models import ModelError, Reply
+from masc.report.summary import summarise
+from masc.run.search import Inheritance
+from masc.run.store import open_run, read_run
+from masc.trial import Baseline
+from tests.support.scripted import Scripted, coder, every_role, obeys_cue, prompt_of
 from tests.support.server import as_request, completion, failure, serve
 
 
@@ -33,6 +38,54 @@ def test_a_token_budget_stops_and_resumes(run_search):
     assert (run_search.status.ended, part.unfinished, sum(part.tokens.values())) == ("tokens", 2, 4000)
     assert run_search() == whole
     assert used + calls(run_search) == needed
+
+
+def test_heirs_of_a_task_cut_short_inherit_from_it_on_resuming(tmp_path, tasks, remembered_verdicts):
+    """The last task inherits from the first two, and the budget ends after the first and within the second."""
+    several = [
+        tasks[0].model_copy(update={"id": f"copy-{number}", "statement": f"Number {number}. {tasks[0].statement}"})
+        for number in range(6)
+    ]
+
+    def inheritance(selected, budget=None):
+        model = Scripted(every_role(tasks))
+        asyncio.run(search(selected, Models(model, model, model), tmp_path, Settings(rounds=1), budget))
+        with read_run(tmp_path) as store:
+            return store.get(Inheritance, "copy-5")
+
+    inheritance(several[:1])
+    with read_run(tmp_path) as store:
+        spent = summarise(store).tokens
+    # Enough for five baselines, so that the heir is waiting when the budget ends.
+    assert inheritance(several, Budget(tokens=sum(spent.values()) + 3000)) is None
+    with read_run(tmp_path) as store:
+        assert store.get(Baseline, "copy-5")
+    assert {skill.task for skill in inheritance(several).skills} == {"copy-0", "copy-1"}
+
+
+def test_only_outages_in_a_row_end_a_search(tmp_path, tasks):
+    several = [tasks[0].model_copy(update={"id": str(n), "statement": f"Number {n}."}) for n in range(12)]
+
+    def script(request):
+        if int(re.search(r"\d+", prompt_of(request))[0]) in (0, 1, 3, 4, 6, 7, 8):
+            raise ModelError("down")
+        return Reply(text="", finish="empty")
+
+    model = Scripted(script)
+    status = asyncio.run(search(several, Models(model, model, model), tmp_path, parallel=1))
+    assert (status.ended, status.unfinished, len(model.requests)) == ("outage", 10, 9 * 3)
+
+
+def test_tasks_under_way_follow_the_concurrency(tmp_path, masc):
+    together = threading.Barrier(12)
+
+    def respond(body):
+        together.wait(30)
+        return completion("")
+
+    with serve(respond) as address:
+        options = "--limit", 12, "--concurrency", 12, "--samples", 1, "--preset", "paper"
+        assert masc(*arguments(tmp_path, address), *options).json["dropped"] == {"baseline unscored": 12}
 
 
 def test_a_time_budget_stops_and_resumes(run_search):
