@@ -7,7 +7,7 @@ from statistics import fmean, median
 from masc.models.base import derive_seed
 from masc.paired import Difference, compare, mean_interval, significant_sign, with_q_values
 from masc.probes.figurative.cells import CATEGORIES, Cell
-from masc.probes.figurative.conditions import BASELINE, CANDIDATES, CROSS, POOLED, RANDOM, Condition, native
+from masc.probes.figurative.conditions import BASELINE, CANDIDATES, CROSS, FAMILIES, POOLED, RANDOM, Condition, native
 from masc.probes.figurative.results import (
     CellResult,
     DetectorCheck,
@@ -104,8 +104,8 @@ def tallies(tested: Tested) -> list[Tally]:
                 signs[condition.family].update(significant_sign(own, other) for other in others)
     return [
         Tally(vector=name, wins=counts[1], ties=counts[0], losses=counts[-1])
-        for name, counts in signs.items()
-        if counts.total() > counts[None]
+        for name in POOLED["language"]
+        if (counts := signs[name]).total() > counts[None]
     ]
 
 
@@ -165,6 +165,7 @@ def route_summaries(results: Sequence[CellResult]) -> list[RouteSummary]:
             mean=fmean(deltas),
             median=median(deltas),
             interval=mean_interval(deltas, _seed(category)),
+            judge_f1=fmean(result.judge_f1 for result in results if result.cell.endswith(f"/{category}")),
         )
         for category, deltas in gains.items()
         if deltas
@@ -173,7 +174,7 @@ def route_summaries(results: Sequence[CellResult]) -> list[RouteSummary]:
 
 def mean_coherence(results: Sequence[CellResult]) -> dict[str, float | None]:
     outcomes = [outcome for result in results for outcome in result.outcomes]
-    families = dict.fromkeys(outcome.family for outcome in outcomes)
+    families = sorted({outcome.family for outcome in outcomes}, key=FAMILIES.index)
     return {family: mean_of(o.coherence for o in outcomes if o.family == family) for family in families}
 
 

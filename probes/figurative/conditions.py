@@ -12,6 +12,7 @@ POOLED = {
     axis: (f"{axis} mean", f"{axis} mean LTO", f"{axis} residual", f"{axis} residual LTO")
     for axis in ("language", "category")
 }
+FAMILIES = (UNSTEERED, RANDOM, NATIVE, CROSS, *POOLED["language"], *POOLED["category"])
 CANDIDATES = (UNSTEERED, NATIVE, CROSS, *POOLED["language"])
 """The families that are ranked against one another."""
 

@@ -50,11 +50,14 @@ def read_corpus(path: Path, only_cell: Cell | None = None) -> Corpus:
         language, kind = _named_by(file)
         if only_cell:
             language, kind = language or only_cell.language, kind or only_cell.category
-        for row in read_table(file, ("text",)):
+        rows = read_table(file, ("text",))
+        worded = [row for row in rows if any(map(str.isalnum, row["text"]))]
+        if skipped := len(rows) - len(worded):
+            notes.append(f"Skipped, as they hold no word: {skipped} of the {len(rows)} rows of {file.name}.")
+        for row in worded:
             if len(row["text"]) > MAX_CHARACTERS:
                 raise InputError(f"{row.place} has a text over the limit of {MAX_CHARACTERS:,} characters")
-            if any(map(str.isalnum, row["text"])):
-                found[_group(row, language, kind)].add(normalise(row["text"]))
+            found[_group(row, language, kind)].add(normalise(row["text"]))
 
     def texts(language: str, kind: str, figurative: bool = False) -> list[str]:
         own = found[language, kind, figurative] - found[language, kind, not figurative]
@@ -79,16 +82,20 @@ def _files(path: Path) -> tuple[list[Path], list[str]]:
         for file in (*path.glob("*"), *path.glob("*/*"))
         if file.suffix.lower() in SUFFIXES and not file.name.startswith((".", "~$"))
     )
-    files = [file for file in tables if _named_by(file)[1]] or [file for file in tables if file.parent == path]
+    # A subfolder that names no known language may hold another one.
+    placed = [file for file in tables if file.parent == path or _named_by(file)[0]]
+    files = [file for file in placed if _named_by(file)[1]] or placed
     if not files:
         raise InputError(f"{path} holds no tables such as en/simile.jsonl or en/captions.csv")
     unread = ", ".join(str(file.relative_to(path)) for file in tables if file not in files)
-    return files, [f"Not read, since their names hold no category: {unread}."] if unread else []
+    return files, [f"Not read, since their paths name no known language and category: {unread}."] if unread else []
 
 
 def _named_by(file: Path) -> tuple[str | None, str | None]:
-    words = [*re.findall("[a-z]+", file.stem.lower()), file.absolute().parent.name.lower()]
-    return next(filter(None, map(language_code, words)), None), next(filter(None, map(_KINDS.get, words)), None)
+    """In a longer name than `de_simile`, "de" or "it" may be just a word."""
+    words, folder = re.findall("[a-z]+", file.stem.lower()), file.absolute().parent.name.lower()
+    rest = " ".join(word for word in words if word not in _KINDS)
+    return language_code(rest) or language_code(folder), next(filter(None, map(_KINDS.get, [*words, folder])), None)
 
 
 def _group(row: Row, language: str | None, kind: str | None) -> tuple[str, str, bool]:

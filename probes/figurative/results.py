@@ -180,6 +180,7 @@ class RouteSummary(Record):
     positive: int
     mean: float
     median: float
+    judge_f1: float
     interval: tuple[float, float] | None
 
 

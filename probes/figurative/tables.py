@@ -44,9 +44,15 @@ def tables_of(result: Result) -> dict[str, Table]:
             [[cell.cell, o.condition, *_outcome_row(o), _number(cell.judge_f1)] for cell, o in routes],
         ),
         "categories": Table(
-            ["Category", "Positive routes", "Mean Δ", "Median Δ"],
+            ["Category", "Positive routes", "Mean Δ", "Median Δ", "Mean judge F1"],
             [
-                [row.category, f"{row.positive}/{row.routes}", _points(row.mean, row.interval), _points(row.median)]
+                [
+                    row.category,
+                    f"{row.positive}/{row.routes}",
+                    _points(row.mean, row.interval),
+                    _points(row.median),
+                    _number(row.judge_f1),
+                ]
                 for row in result.routes
             ],
         ),

@@ -77,6 +77,15 @@ def test_one_spreadsheet_reads_like_a_folder(tmp_path):
     )
 
 
+def test_another_languages_folder_is_not_taken_for_the_named_cell(tmp_path):
+    for folder, text in ("es", "Uno"), ("fr", "Un"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "simile_de_prueba.csv").write_text(f"text,label\n{text},1\n,1\n")
+    corpus = read_corpus(tmp_path, Cell("es", "simile"))
+    assert corpus.figurative[Cell("es", "simile")] == ["Uno"]
+    assert "fr/simile" in corpus.notes[0] and "1 of the 2 rows" in corpus.notes[1]
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [
@@ -194,6 +203,27 @@ def test_tiers_compare_with_their_leader_and_tallies_with_everyone():
     assert analysis.tiers_of(conditions) == {mean: 1, native(SIMILE): 1, route: 2, BASELINE: 2}
     [tally] = analysis.tallies({SIMILE: conditions})
     assert (tally.vector, tally.wins, tally.ties, tally.losses) == ("language mean", 2, 1, 0)
+
+
+def test_q_is_within_a_family_and_languages_pool_their_pairs():
+    idiom = Cell("en", "idiom")
+    counts = {SIMILE: (0, 6, 2, 0), idiom: (1, 4, 1, 4)}
+    tested = {}
+    for cell, own in counts.items():
+        conditions = (
+            BASELINE,
+            native(cell),
+            Condition("random 0", "random"),
+            Condition("category mean", "category mean"),
+        )
+        tested[cell] = {c: samples("y" * n + "n" * (10 - n)) for c, n in zip(conditions, own, strict=True)}
+    design = lay_out(invented(list(counts)), list(counts), SMALL)
+    results = analysis.cell_results(tested, {c: check_detector(Classifier(design), c, design) for c in counts}, {})
+    assert [result.outcome("native").difference.q for result in results] == pytest.approx([2 / 32, 1 / 4])
+    assert (results[0].outcome("category mean").difference.delta, results[0].over_random.delta) == (-0.6, 0.4)
+    assert results[0].doubts == ["no significant gain"]
+    [english] = analysis.language_summaries(tested, results)
+    assert (english.native, english.positive, english.difference.pairs, english.difference.gained) == (0.5, 2, 20, 9)
 
 
 def test_the_matched_check_takes_the_first_rows_that_all_sides_scored():
