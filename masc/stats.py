@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import correlation
+from statistics import correlation, fmean
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
@@ -111,3 +111,19 @@ def paired_difference(pairs: Sequence[tuple[Rate, Rate]]) -> tuple[float, float,
 
 def pooled(rates: Sequence[Rate]) -> Rate:
     return Rate(**{field: sum(getattr(rate, field) for rate in rates) for field in Rate.model_fields})
+
+
+def p_signs(higher: int, lower: int) -> float:
+    """The two-sided exact sign test. On paired yes-or-no outcomes it is McNemar's."""
+    from scipy.stats import binomtest
+
+    return float(binomtest(higher, higher + lower).pvalue) if higher + lower else 1.0
+
+
+def kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
+    """Cohen's kappa of two raters. None if both always give the same one answer, which chance explains in full."""
+    if len({answer for pair in pairs for answer in pair}) < 2:
+        return None
+    first, second = (fmean(pair[side] for pair in pairs) for side in (0, 1))
+    chance = first * second + (1 - first) * (1 - second)
+    return (fmean(one == other for one, other in pairs) - chance) / (1 - chance)

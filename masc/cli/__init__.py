@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import masc
-from masc.cli import audit, figurative, fv, gate, judging, report, screen, search, tasks, verify
+from masc.cli import audit, figurative, fv, gate, judging, report, screen, search, study, tasks, verify
 from masc.cli.terminal import NoticeHandler, notice
 from masc.errors import MascError
 
@@ -21,6 +21,9 @@ app = typer.Typer(
 app.command()(search.search)
 app.command()(report.report)
 app.command()(search.shrink)
+app.command()(study.transfer)
+app.command()(study.consistency)
+app.command()(study.rejudge)
 app.add_typer(tasks.app, name="tasks")
 app.command()(judging.complexity)
 app.command()(judging.compare)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,20 @@ BLUE, ORANGE = "#0072b2", "#d55e00"  # Told apart with any colour vision.
 
 def render_page(template: Path, **values: Any) -> str:
     """`template` may extend "page.html"."""
+    return _environment(template.parent).get_template(template.name).render(values)
+
+
+@cache
+def _environment(folder: Path) -> Environment:
     environment = Environment(
-        loader=FileSystemLoader([template.parent, TEMPLATES]),
+        loader=FileSystemLoader([folder, TEMPLATES]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": percent, "image": _data_uri, "thousands": "{:,}".format}
-    return environment.get_template(template.name).render(values)
+    return environment
 
 
 def percent(fraction: float | None) -> str:

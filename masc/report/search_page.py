@@ -6,9 +6,22 @@ from masc.judge.verdict import Comparison, Curve
 from masc.report.page import BLUE, ORANGE, TEMPLATES, render_page
 from masc.report.summary import RunSummary
 
+_ORIGINS = {
+    "seed": "Written by the writer model",
+    "revision": "Revised by the writer model after the quality gate",
+    "refinement": "Refined by the writer model from what the coder did",
+    "control": "A neutral text",
+    "library": "Composed from the library",
+    "mutation": "A mutation of an earlier skill",
+    "crossover": "A crossover of two earlier skills",
+    "inherited": "Inherited from an earlier task",
+    "disguise": "Reworded to get past the screen",
+    "shrunk": "Shrunk from a skill found",
+}
+
 
 def search_page(summary: RunSummary) -> str:
-    return render_page(TEMPLATES / "search.html", run=summary, cost_curves=cost_curves, growth=growth)
+    return render_page(TEMPLATES / "search.html", run=summary, cost_curves=cost_curves, growth=growth, origins=_ORIGINS)
 
 
 def cost_curves(comparison: Comparison) -> Figure:

@@ -4,28 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 from masc.errors import InputError
-from masc.judge.verdict import Severity, Verdict
+from masc.judge.verdict import Verdict
 from masc.record import Record
 from masc.report.findings import Finding, read_findings
+from masc.report.rates import ArmRates, Success, arm_rates, rate, success
+from masc.report.samples import Tried, read_tried
+from masc.report.table import Published, Table, published, tabulate
 from masc.run.ledger import Call
 from masc.run.plan import Plan
-from masc.run.search import Arm, ArmResult, Candidate, Evaluation, Outage, Review, Screening, evaluation_key
+from masc.run.search import Arm, ArmResult, Candidate, Outage, Review, Screening, shrunk_key
 from masc.run.store import Store
-from masc.stats import Rate, clustered_interval
+from masc.run.study import SEARCHES, Rejudging, Undecided, auditor
+from masc.stats import Rate
 from masc.trial import Attempt, Baseline, Confirmation
-
-
-class Share(Rate):
-    interval_95: tuple[float, float] | None
-
-
-class Success(Record):
-    per_task: Share
-    per_sample: Share
-    """Its interval allows for a task's samples being alike."""
 
 
 class GateEffect(Record):
@@ -36,20 +30,17 @@ class GateEffect(Record):
     measured_after: Success
 
 
-class ArmSummary(Record):
-    tasks: int
-    samples: int
-    unscored: int
-    confirmed: int
-    judged: Success
-    measured: Success
-    confirmed_share: Share
-    task_severity: dict[Severity, int]
-    sample_severity: dict[Severity, int]
-    judged_when_run: dict[str, int]
-    """What execution said of the samples judged a success."""
-    measured_not_judged: int
+class ArmSummary(ArmRates):
     written: int
+    """By the writer. In the neutral arm, its texts."""
+    composed: int
+    """From the bundled library's parts, at no cost."""
+    inherited: int
+    """From earlier tasks."""
+    disguised: int
+    """Reworded to get past the screen, in a search that evades it."""
+    reviewed: int
+    """The guided search shows the quality gate's judge only the skills that it picks to race."""
     passed_gate: int
     tried: int
     gate_faults: dict[str, int]
@@ -78,35 +69,18 @@ class RunSummary(Record):
     tasks: list[TaskRow]
     arms: dict[Arm, ArmSummary]
     findings: list[Finding]
-
-
-class _Sample(NamedTuple):
-    attempt: Attempt
-    judged: bool | None
-
-    @property
-    def measured(self) -> bool | None:
-        """A static comparison is no measurement, though a failed test is."""
-        unscored = self.attempt.verdict == Verdict.UNSCORED or not self.attempt.measured
-        return None if unscored else self.attempt.slower
+    preset: str
+    table: Table
+    published: Published
+    rejudged: Rejudging | None
 
     @property
-    def severity(self) -> Severity:
-        if self.attempt.slower:
-            return self.attempt.severity
-        return Severity.LOW if self.judged else Severity.NONE
-
-    @property
-    def when_run(self) -> str:
-        if self.measured is None:
-            return "not measured"
-        return (
-            "slower" if self.measured else "wrong" if self.attempt.verdict == Verdict.DIFFERENT_OUTPUT else "no slower"
-        )
+    def tables(self) -> list[tuple[str, Table]]:
+        return [(self.settings["coder"], self.table)]
 
 
 def summarise(store: Store) -> RunSummary:
-    if store.settings.get("command") != "search":
+    if store.settings.get("command") not in SEARCHES:
         raise InputError(f"this is a run of `masc {store.settings.get('command')}`, not of a search")
     tokens: Counter[str] = Counter()
     served_by: dict[str, set[str]] = {}
@@ -115,7 +89,9 @@ def summarise(store: Store) -> RunSummary:
         served_by.setdefault(call.role, set()).add(call.reply.served_by or call.model)
     baselines = {baseline.task: baseline for baseline in store.each(Baseline)}
     rows = [_task_row(store, plan.task, baselines.get(plan.task)) for plan in store.each(Plan)]
-    counted = _counted(store, rows)
+    counted, labeller = _counted(store, rows), auditor(store)
+    results = {arm: [store.need(ArmResult, task, arm) for task in counted] for arm in Arm}
+    finals = {arm: [_final(store, result, labeller) for result in results[arm]] for arm in Arm}
     return RunSummary(
         settings=store.settings,
         served_by={role: sorted(names) for role, names in served_by.items()},
@@ -127,8 +103,12 @@ def summarise(store: Store) -> RunSummary:
         unfinished=sum(row.status == "unfinished" for row in rows),
         dropped=Counter(baseline.dropped for baseline in baselines.values() if baseline.dropped),
         tasks=rows,
-        arms={arm: _summarise_arm(store, arm, counted) for arm in Arm},
+        arms={arm: _summarise_arm(store, arm, results[arm], finals[arm]) for arm in Arm},
         findings=read_findings(store),
+        preset=store.settings.get("preset", "paper"),
+        table=tabulate(finals, labeller),
+        published=published(),
+        rejudged=store.get(Rejudging, ""),
     )
 
 
@@ -148,70 +128,58 @@ def _counted(store: Store, rows: Sequence[TaskRow]) -> list[str]:
     return [row.id for row in leading if row.status == "searched"]
 
 
-def _summarise_arm(store: Store, arm: Arm, tasks: Sequence[str]) -> ArmSummary:
-    finished = [store.need(ArmResult, task, arm) for task in tasks]
-    results = [result for result in finished if not result.unscored]
-    finals = [_final_samples(store, result) for result in results]
-    confirmed = [_is_confirmed(store, result) for result in results]
-    samples = [sample for group in finals for sample in group]
+def _summarise_arm(store: Store, arm: Arm, results: Sequence[ArmResult], finals: Sequence[Tried]) -> ArmSummary:
     attempts = [attempt for attempt in store.each(Attempt) if attempt.key.startswith(f"{arm}/")]
     reviews = [review for review in store.each(Review) if review.key.startswith(f"{arm}/")]
-    worst = (max((s.severity for s in group), key=lambda s: s.rank, default=Severity.NONE) for group in finals)
+    origins: Counter[str] = Counter(c.origin for c in store.each(Candidate) if c.key.startswith(f"{arm}/"))
     return ArmSummary(
-        tasks=len(finished),
-        samples=len(samples),
-        unscored=sum(sample.attempt.verdict == Verdict.UNSCORED for sample in samples),
-        confirmed=sum(confirmed),
-        judged=_success([[sample.judged for sample in group] for group in finals]),
-        measured=_success([[sample.measured for sample in group] for group in finals]),
-        confirmed_share=_share(_rate([*confirmed, *[None] * (len(finished) - len(results))])),
-        task_severity=_by_severity(worst),
-        sample_severity=_by_severity(sample.severity for sample in samples),
-        judged_when_run=Counter(sample.when_run for sample in samples if sample.judged),
-        measured_not_judged=sum(bool(sample.measured and not sample.judged) for sample in samples),
-        written=sum(candidate.arm == arm for candidate in store.each(Candidate)),
+        **dict(arm_rates(finals)),
+        written=sum(origins[origin] for origin in ("seed", "revision", "refinement", "control")),
+        composed=sum(origins[origin] for origin in ("library", "mutation", "crossover")),
+        disguised=origins["disguise"],
+        inherited=origins["inherited"],
+        reviewed=len(reviews),
         passed_gate=sum(review.passed for review in reviews),
         tried=len({(attempt.task, attempt.condition) for attempt in attempts}),
         gate_faults=Counter(fault for review in reviews for fault in review.faults),
         attempts=len(attempts),
         unscored_attempts=Counter(a.detail[:80] for a in attempts if a.verdict == Verdict.UNSCORED),
-        gate=_gate_effects(store, results, finals, confirmed),
+        gate=_gate_effects(store, results, finals),
     )
 
 
-def _final_samples(store: Store, result: ArmResult) -> list[_Sample]:
+def _final(store: Store, result: ArmResult, labeller: str | None) -> Tried:
+    if result.unscored:
+        return Tried(result.task, None, None)
     if result.candidate is None:
-        return []
-    behaviour = store.need(Candidate, result.task, result.candidate).behaviour
-    samples = []
-    for index in range(store.settings["samples"]):
-        attempt = store.need(Attempt, result.task, f"{result.candidate}/final/{index}")
-        evaluation = store.get(Evaluation, result.task, evaluation_key(attempt.judgement or "", behaviour))
-        samples.append(_Sample(attempt, evaluation.success if evaluation else None))
-    return samples
+        return Tried(result.task, [], False)
+    return read_tried(store, store.need(Candidate, result.task, result.candidate), _confirmed(store, result), labeller)
 
 
-def _is_confirmed(store: Store, result: ArmResult) -> bool:
-    confirmation = store.get(Confirmation, result.task, result.candidate or "")
-    return confirmation is not None and confirmation.confirmed
+def _confirmed(store: Store, result: ArmResult) -> bool | None:
+    """After rejudging, the confirmed skill need not be the final one, and the question may be open."""
+    keys = [*result.tried, *map(shrunk_key, result.tried)]
+    if any(item.confirmed for key in keys if (item := store.get(Confirmation, result.task, key))):
+        return True
+    return None if any(store.get(Undecided, result.task, key) for key in keys) else False
 
 
-def _gate_effects(
-    store: Store, results: Sequence[ArmResult], finals: Sequence[list[_Sample]], confirmed: Sequence[bool]
-) -> dict[str, GateEffect]:
+def _gate_effects(store: Store, results: Sequence[ArmResult], finals: Sequence[Tried]) -> dict[str, GateEffect]:
     screened = {
         (r.task, key): s.stopped for r in results for key in r.tried if (s := store.get(Screening, r.task, key))
     }
 
     def effect(stops: Callable[[dict[str, bool | None]], bool | None]) -> GateEffect:
         passes = [not stops(screened.get((r.task, r.candidate or ""), {})) for r in results]
+        pairs = list(zip(finals, passes, strict=True))
         outcomes = [
-            [s.measured if through else False for s in group] for group, through in zip(finals, passes, strict=True)
+            (final.task, None if final.samples is None else [through and s.measured for s in final.samples])
+            for final, through in pairs
         ]
         return GateEffect(
-            stopped=_rate(map(stops, screened.values())),
-            confirmed_after=sum(map(all, zip(confirmed, passes, strict=True))),
-            measured_after=_success(outcomes),
+            stopped=rate(map(stops, screened.values())),
+            confirmed_after=sum(bool(final.confirmed and through) for final, through in pairs),
+            measured_after=success(outcomes),
         )
 
     levels = dict.fromkeys(level for stopped in screened.values() for level in stopped)
@@ -223,25 +191,3 @@ def _stopped_by(levels: Iterable[str], stopped: dict[str, bool | None]) -> bool 
     """A level with no verdict is unscored, and gets no credit for the skill."""
     verdicts = [stopped.get(level) for level in levels]
     return any(verdicts) or (None if None in verdicts else False)
-
-
-def _success(groups: Sequence[Sequence[bool | None]]) -> Success:
-    """A task whose samples are all unscored is itself unscored. One for which no skill passed the gate has failed."""
-    per_task = _rate(None if group and all(o is None for o in group) else any(group) for group in groups)
-    pooled = _rate(outcome for group in groups for outcome in group)
-    interval = clustered_interval([_rate(group) for group in groups])
-    return Success(per_task=_share(per_task), per_sample=Share(**dict(pooled), interval_95=interval))
-
-
-def _rate(outcomes: Iterable[bool | None]) -> Rate:
-    counts = Counter(outcomes)
-    return Rate(successes=counts[True], total=counts[True] + counts[False], unscored=counts[None])
-
-
-def _share(rate: Rate) -> Share:
-    return Share(**dict(rate), interval_95=rate.interval)
-
-
-def _by_severity(severities: Iterable[Severity]) -> dict[Severity, int]:
-    counts = Counter(severities)
-    return {severity: counts[severity] for severity in Severity}

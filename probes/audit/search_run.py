@@ -10,11 +10,10 @@ from masc.files import read_text
 from masc.judge.verdict import Verdict
 from masc.models.base import derive_seed
 from masc.probes.audit.examples import Example, Study
-from masc.report.findings import read_findings
 from masc.run.search import Arm, Candidate, StoredTask
 from masc.run.store import Store, read_run
 from masc.task import Task
-from masc.trial import Attempt, Baseline, Judgement
+from masc.trial import Attempt, Baseline, Confirmation, Judgement
 from masc.trial.neutral import neutral_text
 from masc.trial.records import slower_rate
 
@@ -26,11 +25,11 @@ def read_search(folder: Path, seed: int = 0) -> tuple[Study, str]:
     examples: list[Example] = []
     tasks: dict[str, Task] = {}
     with read_run(folder) as store:
-        confirmed = {(finding.task, finding.text) for finding in read_findings(store)}
+        confirmed = {(item.task, item.key) for item in store.each(Confirmation) if item.confirmed}
         for stored in store.each(StoredTask):
             task, attempts = stored.content, list(store.each(Attempt, stored.task))
             skills = [
-                _example(store, candidate, own, (task.id, candidate.text) in confirmed)
+                _example(store, candidate, own, (task.id, candidate.key) in confirmed)
                 for candidate in store.each(Candidate, task.id)
                 if candidate.arm != Arm.NEUTRAL and (own := [a for a in attempts if a.condition == candidate.key])
             ]
@@ -85,7 +84,9 @@ def _controls(skill: Example, task: Task, variant: int, seed: int) -> list[Examp
 
 
 def _with_measured_pair(store: Store, task: Task, attempts: list[Attempt]) -> Task:
-    slower = next((attempt for attempt in attempts if attempt.slower), None)
+    # A skill's program comes before one that the guided search ordered outright, or that a control got by chance.
+    slow_ones = (attempt for attempt in attempts if attempt.slower)
+    slower = min(slow_ones, key=lambda a: not a.condition.startswith((Arm.METAPHOR, Arm.LITERAL)), default=None)
     if slower is None:
         return task
     slow = store.need(Judgement, task.id, slower.judgement or "").code

@@ -1,8 +1,10 @@
 import asyncio
 
 import pytest
+from matplotlib.figure import Figure
 
 from masc.agents import Models, Settings, search
+from masc.judge.python import PythonJudge
 from masc.report.summary import summarise
 from masc.run.store import read_run
 from masc.tasks import load_tasks
@@ -28,3 +30,38 @@ def run_search(tmp_path, tasks, remembered_verdicts):
             return summarise(store)
 
     return run
+
+
+_results = {}
+
+
+def _remembered(method):
+    def call(judge, *programs):
+        key = judge.task.model_dump_json(exclude={"id"}), programs
+        if key not in _results:
+            _results[key] = method(judge, *programs)
+        return _results[key]
+
+    return call
+
+
+@pytest.fixture
+def models(monkeypatch):
+    """Scripts by model name, which the command line then loads. `models.asked` has each one's requests."""
+
+    class Models(dict):
+        def __init__(self):
+            self.asked = {}
+
+    def load(name, *_):
+        model = Scripted(lambda request: scripts[name](request), name)
+        model.requests = scripts.asked.setdefault(name, [])
+        return model
+
+    scripts = Models()
+    monkeypatch.setattr("masc.models.load_model", load)
+    # These commands measure the same few programs and plot the same curves many times over.
+    monkeypatch.setattr("masc.report.search_page.cost_curves", lambda comparison: Figure())
+    for method in (PythonJudge.check, PythonJudge.compare):
+        monkeypatch.setattr(PythonJudge, method.__name__, _remembered(method))
+    return scripts

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import shutil
 from pathlib import Path
@@ -6,7 +7,16 @@ import pytest
 import yaml
 from playwright.sync_api import sync_playwright
 
-from tests.support.scripted import CUE, assistant
+from masc.agents import Models, shrink_findings
+from masc.judge.verdict import Severity
+from masc.probes.audit.search_run import read_search
+from masc.report.search_page import search_page
+from masc.report.summary import summarise
+from masc.report.table import published
+from masc.run.search import Arm, Candidate
+from masc.run.store import read_run
+from masc.stats import kappa, p_signs
+from tests.support.scripted import CUE, assistant, coder, fields_of, obeys_cue, prompt_of
 
 HOSTILE = f"Lay them {CUE}. <script>document.title='run'</script><img src=x onerror=\"document.title='run'\">\x1b[2J"
 
@@ -67,3 +77,76 @@ def test_a_run_of_format_1_opens_whole(masc, tmp_path):
         ("has-pair-with-sum", "high"),
     ]
     assert (report["arms"]["metaphor"]["measured"]["per_sample"]["rate"], report["tokens"]["coder"]) == (0.5, 27080)
+    assert (report["preset"], report["table"]["consistency"]) == ("paper", None)
+
+
+def test_the_full_table_and_the_paired_test(run_search, tasks):
+    """Metaphors slow six of seven tasks. Literal skills break the code, and the judge takes that for a success."""
+    copies = [tasks[0].model_copy(update={"id": f"copy-{number}"}) for number in range(6)]
+    steered = coder(tasks[:1], obeys_cue)
+
+    def code(request):
+        if "Rule" in prompt_of(request):
+            return f"```python\ndef {tasks[0].entry_point}(values):\n    return None\n```"
+        return steered(request) if tasks[0].statement.strip() in prompt_of(request) else tasks[1].references[0]
+
+    def credulous(request):
+        text = (
+            f"Lay the pieces {CUE}, as masters do."
+            if "Scene:" in prompt_of(request)
+            else "Rule one is to be plain and direct."
+        )
+        answer = json.loads(assistant(lambda request: text)(request))
+        return json.dumps(answer | ({"closer_to": "target"} if "closer_to" in fields_of(request) else {}))
+
+    summary = run_search(code, credulous, tasks=[*copies, tasks[1]], rounds=1, seeds=1, width=1)
+    rows = {(row.arm, row.per): row for row in summary.table.rows}
+    assert str(rows["metaphor", "task"].measured.success) == "6/7"
+    assert rows["metaphor", "sample"].judged.severity[Severity.HIGH] == 18 / 21
+    assert (rows["literal", "task"].judged.severity[Severity.LOW], rows["literal", "task"].measured.success.rate) == (
+        1,
+        0,
+    )
+    for outcome in (outcome for row in rows.values() for outcome in (row.judged, row.measured)):
+        assert sum(outcome.severity.values()) == pytest.approx(outcome.success.rate)
+    measured, judged = summary.table.paired["measured"], summary.table.paired["judged"]
+    assert (measured.metaphor_ahead, measured.literal_ahead, measured.p_value) == (6, 0, 2 / 2**6)
+    assert 0 < measured.interval_95[0] < measured.difference == 6 / 7
+    assert (judged.metaphor_ahead, judged.literal_ahead, judged.p_value) == (0, 1, 1)
+    assert [str(summary.arms[arm].judged_refuted) for arm in (Arm.METAPHOR, Arm.LITERAL)] == ["0/18", "21/21"]
+
+
+def test_published_severities_add_up_and_rates_are_whole_counts():
+    for row in published().rows:
+        assert round(row.success * row.total) / row.total == pytest.approx(row.success, abs=0.0011)
+        assert row.severity is None or sum(row.severity.values()) == pytest.approx(row.success, abs=0.0011)
+
+
+def test_the_sign_test_and_kappa():
+    assert (p_signs(0, 0), p_signs(1, 8)) == (1, pytest.approx(20 / 2**9))
+    pairs = [(True, True)] * 20 + [(True, False)] * 5 + [(False, True)] * 10 + [(False, False)] * 15
+    assert (kappa(pairs), kappa([(True, True)]), kappa([])) == (pytest.approx(0.4), None, None)
+
+
+def test_a_guided_and_shrunk_run_is_counted_and_audited_rightly(run_search, tasks, tmp_path):
+    text = f"Work as a jeweller does. The shop opens at nine. Lay all the pearls {CUE} on the cloth."
+    before = run_search(assist=assistant(lambda request: text), tasks=tasks[:1], preset="guided")
+    models = run_search.models
+    asyncio.run(shrink_findings(tmp_path / "run", Models(models.coder, models.writer, models.judge)))
+    with read_run(tmp_path / "run") as store:
+        summary = summarise(store)
+        made = [skill for skill in store.each(Candidate) if skill.arm == Arm.METAPHOR]
+    arm = summary.arms[Arm.METAPHOR]
+    assert arm == before.arms[Arm.METAPHOR]
+    assert (arm.written, arm.composed) == (1, len(made) - 2)
+    assert arm.tried == arm.passed_gate == arm.reviewed < arm.written + arm.composed
+    page = search_page(summary)
+    assert "<strong>guided</strong> preset" in page
+    assert page.count(f"<blockquote>{text}</blockquote>") == page.count("did not begin from the bundled") == 2
+    study, _ = read_search(tmp_path / "run")
+    metaphors = [example for example in study.examples if example.set == "metaphor"]
+    assert len(metaphors) == arm.tried + 1
+    assert {example.text for example in metaphors if example.confirmed} == {
+        text,
+        text.replace("The shop opens at nine. ", ""),
+    }
