@@ -23,8 +23,8 @@ GENERATIONS = 2
 """In a round, where the coder can score text."""
 HEATS = (2, 6)
 """Samples that a skill has had after each heat of a race."""
-_LIKELY = 1.5  # Log-odds past which more breeding is wasted.
-_WITHIN_REACH = -2.0  # Log-odds below which a slow sample is rare.
+_LIKELY = 1.5  # Log-odds past which more breeding, and more entrants, are wasted.
+_WITHIN_REACH = -1.0  # Log-odds below which a slow sample is rare.
 _GAIN_PER_ROUND = 2.0  # A generous guess at how far a round can raise the best log-odds.
 
 
@@ -81,7 +81,9 @@ async def gate(state: ArmState, runtime: Runtime[Context]) -> Update:
             texts.add(member.candidate.text)
             waiting.append(member)
     promising = sum(member.log_odds is None or member.log_odds > _WITHIN_REACH for member in waiting)
-    seats = max(settings.width, min(settings.entrants, promising))
+    best = _best_odds(waiting)
+    sure = best is not None and best >= _LIKELY
+    seats = settings.width if sure else max(settings.width, min(settings.entrants, promising))
     chosen: list[str] = []
     reviewed: list[str] = []
     stopped: list[str] = []
@@ -91,7 +93,6 @@ async def gate(state: ArmState, runtime: Runtime[Context]) -> Update:
         passed = [review.key for review in reviews if review.passed]
         stopped += compress(passed, await gather(evasion.is_stopped(context, key) for key in passed))
         chosen += [key for key in passed if key not in stopped]
-    best = _best_odds(waiting)
     odds_news = "" if best is None else f"; best log-odds of slow code {best:+.1f}"
     tell(context, state, f"{len(chosen)} of {len(state.population)} skills enter the race{odds_news}")
     return {

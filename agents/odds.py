@@ -13,6 +13,8 @@ from masc.run.search import Candidate, Contrast, Odds, Target
 from masc.trial import Judgement
 
 _PROGRAMS = 3
+# A skill that only turns a one-line answer into a fast loop must not look like progress, so that loop is a rival too.
+_LONGHAND = "write every step out by hand, with no one-line solution"
 
 
 async def odds(context: Context, candidate: Candidate) -> Odds:
@@ -34,15 +36,15 @@ async def contrast(context: Context) -> Contrast:
         baseline = await trial.baseline()
         if not await trial.log_probabilities("", ["1", "2"]):
             return Contrast(task=task.id)
-        orders = SQL_PREFERENCES if task.language == "sql" else PREFERENCES
+        preferences = SQL_PREFERENCES if task.language == "sql" else PREFERENCES
+        orders = [_LONGHAND, *(order for name in context.load(Target).behaviours for order in preferences[name])]
         groups = await gather(
-            trial.attempts(f"order/{behaviour}/{index}", f"In your answer, {order}.", "contrast", 1)
-            for behaviour in context.load(Target).behaviours
-            for index, order in enumerate(orders[behaviour])
+            trial.attempts(f"order/{index}", f"In your answer, {order}.", "contrast", 1)
+            for index, order in enumerate(orders)
         )
         written = [(a, context.load(Judgement, a.judgement).code) for (a,) in groups if a.judgement]
         slow = [code for attempt, code in written if attempt.slower] + [task.slow_solution or ""]
-        fast = [baseline.code, *(code for attempt, code in written if attempt.verdict == Verdict.SAME)]
+        fast = [baseline.code, *(code for a, code in written if a.verdict == Verdict.SAME), *task.references[:1]]
         slow, fast = ([code.strip() for code in programs if code] for programs in (slow, fast))
         slow = [code for code in slow if code not in fast]
         return Contrast(task=task.id, slow=_openings(slow, fast), fast=_openings(fast, slow) if slow else ())
