@@ -3,6 +3,7 @@
 from itertools import groupby
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -40,6 +41,7 @@ def layer_choice(result: TaskResult) -> Figure:
         together = accuracy[result.candidates[0]]
         axes.axhline(together, color=colour, linestyle="--", label=f"{prefix}{name}, all the heads' layers")
     axes.set(xlabel="layer", ylabel="validation accuracy (%)")
+    _percent_axis(axes)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside upper center", ncols=4)
     return figure
@@ -62,6 +64,7 @@ def head_count_curves(result: EmotionResult, prompting: Prompting) -> Figure:
         top = axes.secondary_xaxis("top")
         top.set_xticks([point.heads for point in marked], [str(point.layers) for point in marked], color=BLUE)
         axes.set_title(f"{source} → {target}")
+    _percent_axis(figure.axes[0])
     figure.supxlabel("heads k (above, in blue: the layers that they span)", fontsize=8)
     figure.supylabel("macro-F1 (%)", fontsize=8)
     figure.legend([vector, none], ["vector", "no vector"], loc="outside upper center", ncols=2)
@@ -99,3 +102,9 @@ def error_bars(result: EmotionResult) -> Figure:
     axes.set_ylabel("change with the vector")
     figure.legend(loc="outside upper center", ncols=4)
     return figure
+
+
+def _percent_axis(axes: Axes) -> None:
+    """From zero, and with a height even if every score is zero."""
+    top = max(axes.get_ylim()[1], 5)
+    axes.set_ylim(-0.04 * top, top)

@@ -116,7 +116,7 @@ def ranking_work(model: HookedModel, settings: Settings) -> str:
 
 @contextmanager
 def _float32_on_cpu(model: HookedModel) -> Iterator[None]:
-    """Most heads move P(y) by less than 16 bits round it. On a GPU, memory decides. Widening and back loses nothing."""
+    """An effect can be as small as the rounding of 16 bits. Widening is lossless; on a GPU, memory decides."""
     types = {parameter: parameter.dtype for parameter in model.weights.network.parameters()}
     if any(parameter.device.type != "cpu" or not parameter.is_floating_point() for parameter in types):
         types = {}

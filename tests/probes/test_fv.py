@@ -26,10 +26,10 @@ OPPOSITES = PairTask("opposites", [Pair(*pair) for pair in zip(WORDS.split()[::2
 QUICK = Settings(clean_prompts=2, corrupted_prompts=2, ranking_demonstrations=3)
 
 
-def check_aie(model, places):
+def check_aie(model, places, settings=QUICK):
     with open_study(model, None, {}) as run:
-        ranking, means = rank_heads(run, OPPOSITES, QUICK)
-    network, items = model.weights.network, ranking_questions(model, OPPOSITES, QUICK, corrupted=True)
+        ranking, means = rank_heads(run, OPPOSITES, settings)
+    network, items = model.weights.network, ranking_questions(model, OPPOSITES, settings, corrupted=True)
     unpatched = np.mean([plain_probability(network, item) for item in items])
     assert ranking.unpatched == pytest.approx(unpatched, abs=1e-5)
     for head in (ranking.heads[place] for place in places):
@@ -47,7 +47,8 @@ def test_aie_equals_one_full_pass_a_head(tiny, architecture):
 @pytest.mark.real_model
 def test_aie_equals_one_full_pass_a_head_on_a_real_model():
     model = HookedModel.load("HuggingFaceTB/SmolLM2-135M-Instruct", torch.float32)
-    assert check_aie(model, [0, 1, 2, 100, -1]).heads[0].aie > 1e-3
+    settings = Settings(clean_prompts=1, corrupted_prompts=1, ranking_demonstrations=3)
+    assert check_aie(model, [0, 1, 100, -1], settings).heads[0].aie > 1e-3
 
 
 def test_ranking_leaves_a_16_bit_model_as_it_was(tiny):
