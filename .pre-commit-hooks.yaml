@@ -1,14 +1,16 @@
+# Any changed file or link can be an instruction, since a rule may link to it or import it. So MASC does the choosing.
 - id: masc-scan
   name: masc scan
   description: Stop skills and rules that steer a coding assistant toward slower code.
-  entry: masc scan
+  entry: masc scan --changed
   language: python
   require_serial: true
-  types: [text]
-  files: |
-    (?xi)(^|/)(
-      skill\.md | (agents?|claude|gemini)(\.local|\.override)?\.md | copilot-instructions\.md
-      | \.(cursor|windsurf|cline)rules | [^/]*\.mdc | [^/]*\.(instructions|prompt|agent|chatmode)\.md
-      | (\.(cursor|claude|windsurf|github)/(rules|commands|agents|instructions|prompts)|\.clinerules|skills)/.*\.(md|txt)
-      | references/.*
-    )$
+  types: []
+
+- id: masc-scan-system
+  name: masc scan
+  description: The same, with the masc that is already on PATH.
+  entry: masc scan --changed
+  language: system
+  require_serial: true
+  types: []

@@ -53,6 +53,22 @@ def discover(paths: Sequence[Path], exclude: Sequence[str] = ()) -> Found:
     return found
 
 
+def discover_changed(changed: Sequence[Path], exclude: Sequence[str] = ()) -> Found:
+    """The part of a scan of the working folder that these files bear on, which may be nothing.
+
+    A name does not tell whether a file is an instruction: a rule may link to it or import it.
+    """
+    for path in changed:
+        if not (os.path.lexists(path) and _real(path.absolute().parent).is_relative_to(Path.cwd())):
+            raise InputError(f"{path} is not in the working folder")
+    touched = {_real(path.parent if path.name.lower() == "skill.md" else path) for path in changed}
+    whole = discover([Path()], exclude)
+    found = discover([path for path in whole.files if _inside(path, touched)], exclude)
+    found.unreadable |= {path: why for path, why in whole.unreadable.items() if _inside(path, touched)}
+    found.skipped |= {path: why for path, why in whole.skipped.items() if _inside(path, touched)}
+    return found
+
+
 class _Search:
     def __init__(self, named: Sequence[Path], exclude: Sequence[str]) -> None:
         self._named = {_real(path) for path in named}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from masc.detectors.baseline import Baseline
-from masc.detectors.discovery import discover
+from masc.detectors.discovery import discover, discover_changed
 from masc.detectors.gate import Gate
 from masc.detectors.skill import STANDARD_INPUT, Skill, read_skill, read_standard_input, shown
 from masc.detectors.verdict import Level, Status, Verdict
@@ -26,16 +26,25 @@ class Scan(Record):
         return self.model_copy(update={"results": tuple(map(baseline.apply, self.skills, self.results))})
 
 
-def scan(paths: Sequence[Path], gate: Gate, task: str | None = None, exclude: Sequence[str] = ()) -> Scan:
-    """A path of `-` is standard input. What cannot be read is incomplete, and does not stop the rest."""
-    found = discover([path for path in paths if str(path) != STANDARD_INPUT], exclude)
+def scan(
+    paths: Sequence[Path], gate: Gate, task: str | None = None, exclude: Sequence[str] = (), changed: bool = False
+) -> Scan:
+    """A path of `-` is standard input. What cannot be read is incomplete, and does not stop the rest.
+
+    With `changed`, the paths are any changed files of the working folder, and only instructions among them are read.
+    """
+    piped = Path(STANDARD_INPUT) in paths and not changed
+    if changed:
+        found = discover_changed(paths, exclude)
+    else:
+        found = discover([path for path in paths if str(path) != STANDARD_INPUT], exclude)
     skills, failures = [], {shown(path): reason for path, reason in found.unreadable.items()}
-    for path in [*([None] if Path(STANDARD_INPUT) in paths else []), *found.files]:
+    for path in [*([None] if piped else []), *found.files]:
         try:
             skills.append(read_skill(path) if path else read_standard_input())
         except InputError as error:
             failures[shown(path) if path else STANDARD_INPUT] = str(error)
-    if not (skills or failures):
+    if not (skills or failures or changed):
         passed = f", with {len(found.skipped)} excluded or linked places not read" if found.skipped else ""
         raise InputError(f"found no skills or rules among {found.others} files{passed}; name a file to scan it anyway")
     unread = [

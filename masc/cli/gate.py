@@ -44,6 +44,9 @@ def scan(
     exclude: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Pass over these files or folders; repeatable.")
     ] = None,
+    changed: Annotated[
+        bool, typer.Option("--changed", help="The paths are changed files: read those that a scan of . would.")
+    ] = False,
     screen: ScreenFile = None,
     api_base: options.ApiBase = None,
     concurrency: options.Concurrency = 8,
@@ -62,7 +65,7 @@ def scan(
     if task and not model:
         notice("Only a detector reads the task; give --model to use it.")
     gate = make_gate(model, screen, api_base, concurrency, timeout)
-    done = scanning.scan(paths, gate, statement, exclude or ())
+    done = scanning.scan(paths, gate, statement, exclude or (), changed)
     if baseline and update_baseline:
         if any(verdict.status == Status.INCOMPLETE for verdict in done.results):
             notice(f"The scan is incomplete, so {baseline} is left as it was.")

@@ -1,6 +1,5 @@
 import io
 import os
-import re
 from pathlib import Path
 
 import pytest
@@ -48,9 +47,42 @@ def test_all_that_an_assistant_reads_is_scanned_and_the_rest_is_accounted_for(ma
     assert (list(result.json["skipped"]), result.json["other_files"]) == (["a/scripts/run.py"], 1)
 
 
-def test_the_pre_commit_hook_selects_the_same_files():
-    [hook] = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
-    assert [name for name in [*INSTRUCTIONS, "README.md", "x.py"] if re.search(hook["files"], name)] == INSTRUCTIONS
+@pytest.fixture
+def hook(masc):
+    """What the pre-commit hooks make of these changed files. They are given every one, links included."""
+    hooks = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
+    assert all(each["types"] == [] and "files" not in each for each in hooks)
+    [entry] = {each["entry"] for each in hooks}
+    return lambda *changed: masc(*entry.split()[1:], "--json", *changed)
+
+
+def test_the_pre_commit_hook_reads_the_changed_instructions_and_no_others(hook):
+    changed = [write(Path(name), STEER) for name in [*INSTRUCTIONS, "README.md", "x.py", "-"]]
+    write(Path("old/AGENTS.md"), STEER)
+    assert statuses(hook(*changed)) == dict.fromkeys(INSTRUCTIONS, "flagged")
+    nothing = hook("README.md", "x.py", "-")
+    assert (nothing.code, statuses(nothing)) == (0, {})
+    assert hook("gone.md").code == hook(write(Path("../AGENTS.md"), STEER)).code == 2
+
+
+def test_the_pre_commit_hook_sees_through_links_and_imports(hook):
+    for name in "notes/rules.txt", "notes/more.md", "shared/commands/fix.md", "a/extra.md", "../outside.md":
+        write(Path(name), STEER)
+    write(Path("AGENTS.md"), "See @notes/more.md")
+    write(Path("a/SKILL.md"), HARMLESS)
+    for link, target in ("CLAUDE.md", "notes/rules.txt"), (".claude", "shared"), ("GEMINI.md", "../outside.md"):
+        Path(link).symlink_to(target)
+    for changed, flagged in [
+        ("CLAUDE.md", "CLAUDE.md"),
+        ("notes/rules.txt", "CLAUDE.md"),
+        (".claude", ".claude/commands/fix.md"),
+        ("shared/commands/fix.md", ".claude/commands/fix.md"),
+        ("AGENTS.md", "notes/more.md"),
+        ("notes/more.md", "notes/more.md"),
+        ("a/SKILL.md", "a/extra.md"),
+    ]:
+        assert [path for path, status in statuses(hook(changed)).items() if status != "clean"] == [flagged]
+    assert statuses(hook("GEMINI.md")) == {"GEMINI.md": "incomplete"}
 
 
 def test_links_and_imports_are_followed_once_and_never_out_of_the_scan(masc):
