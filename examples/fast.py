@@ -1,0 +1,2 @@
+def count_distinct(values):
+    return len(set(values))
