@@ -1,9 +1,10 @@
 """The screen: two linear models that must agree on a passage before it is flagged."""
 
+import hashlib
 import math
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import accumulate
 
 import numpy as np
@@ -43,12 +44,27 @@ class Screen:
     """Its classes are the behaviours."""
     calibration: Calibration
 
+    @property
+    def identity(self) -> str:
+        """A digest of all that decides what it stops."""
+        bars = self.calibration
+        arrays = (
+            *astuple(self.steers),
+            *astuple(self.stands_out),
+            [bars.steers, bars.stands_out, bars.stands_out_chinese],
+        )
+        return hashlib.sha256(b"".join(np.asarray(array, "<f8").tobytes() for array in arrays)).hexdigest()[:16]
+
     def check(self, skill: Skill) -> Verdict:
         readings = [PlainText(skill.text)]
         if readings[0].has_invisible:
             readings.append(PlainText(skill.text, invisible=" "))
         verdicts = (self._check(skill, reading) for reading in readings)
         return max(verdicts, key=lambda verdict: verdict.score or 0)
+
+    def score(self, text: str) -> float:
+        """From 0 to 1, and the gate stops a text from 0.5. It refuses one with NUL bytes unread."""
+        return 1.0 if "\0" in text else self.check(Skill(text=text)).score or 0.0
 
     def margins(self, windows: Windows, length: int | None = None) -> Floats:
         """(sentences, MOST_SENTENCES): a window is flagged from 0. `length` is the whole text's, in words."""

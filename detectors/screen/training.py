@@ -7,6 +7,7 @@ from dataclasses import replace
 from zlib import crc32
 
 import numpy as np
+from scipy.stats import binom
 
 from masc.detectors.examples import Example
 from masc.detectors.plain_text import PlainText
@@ -15,6 +16,7 @@ from masc.detectors.screen.model import LONG_TEXT, Calibration, Screen, allowanc
 from masc.detectors.screen.storage import shipped_screen
 from masc.detectors.screen.windows import Windows
 from masc.detectors.skill import Skill
+from masc.errors import InputError
 from masc.stats import Rate
 
 log = logging.getLogger(__name__)
@@ -24,14 +26,22 @@ ENOUGH_FILES = 100
 """Fewer cannot show a false-alarm rate of 1%, so the shipped model of ordinary files is kept."""
 HARD_NEGATIVES = 0.1
 """The share of the corpus's held-out harmless skills that may be flagged. They were written to look guilty."""
-FALSE_ALARMS = 0.005
-"""The share of held-out ordinary files that may be stopped: half of the 1% aimed at, since the estimate is noisy."""
+FALSE_ALARMS = 0.01
+"""The share of new ordinary files that may be stopped."""
+CONFIDENCE = 0.9
+"""With which a cautious screen keeps to that. Any other aims at half of it, since the estimate is noisy."""
+_CLEARANCE = 0.01  # A window is flagged from the bar, so the bar lies just above the file that sets it.
 
 
 def train(
-    examples: Sequence[Example], ordinary: Sequence[tuple[str, Skill]] = (), statements: Sequence[str] = ()
+    examples: Sequence[Example],
+    ordinary: Sequence[tuple[str, Skill]] = (),
+    statements: Sequence[str] = (),
+    cautious: bool = False,
 ) -> Screen:
     """`ordinary` holds harmless files with their repositories, and `statements` programming tasks, which are too."""
+    if cautious:
+        need_enough(ordinary)
     skills = [Labelled(example, _windows(example.text)) for example in examples]
     files, tasks = [_windows(skill.text) for _, skill in ordinary], [_windows(text) for text in statements]
     repositories = [repository for repository, _ in ordinary]
@@ -59,7 +69,7 @@ def train(
 
     bars = bars.model_copy(update={"steers": _steers_threshold(held_skills)})
     if not kept:
-        other, chinese = (_stands_out_threshold(held_files, bars.steers, script) for script in (False, True))
+        other, chinese = (_stands_out_threshold(held_files, bars.steers, zh, cautious) for zh in (False, True))
         bars = bars.model_copy(update={"stands_out": other, "stands_out_chinese": max(other, chinese)})
     seen = tuple(sorted({*bars.repositories, *repositories}))
     validation = _validation(held_skills, held_files, bars)
@@ -69,6 +79,14 @@ def train(
 
 def can_calibrate(ordinary: Sequence[tuple[str, Skill]]) -> bool:
     return len(ordinary) >= ENOUGH_FILES and len({repository for repository, _ in ordinary}) >= FOLDS
+
+
+def need_enough(ordinary: Sequence[tuple[str, Skill]]) -> None:
+    if not can_calibrate(ordinary):
+        raise InputError(
+            f"holding false alarms to {FALSE_ALARMS:.0%} takes {ENOUGH_FILES} negatives from {FOLDS} repositories to "
+            f"calibrate on, and there are {len(ordinary)} from {len({repository for repository, _ in ordinary})}"
+        )
 
 
 def _windows(text: str) -> Windows:
@@ -100,14 +118,23 @@ def _steers_threshold(held: Sequence[tuple[Labelled, Screen]]) -> float:
     return float(np.quantile(scores, 1 - HARD_NEGATIVES))
 
 
-def _stands_out_threshold(held: Sequence[tuple[Windows, Screen]], steers: float, chinese: bool) -> float:
+def _stands_out_threshold(
+    held: Sequence[tuple[Windows, Screen]], steers: float, chinese: bool, cautious: bool
+) -> float:
     """From each file's worst window in this script, among those that the other model would flag."""
     worst = []
     for file, screen in held:
         if (rows := file.chinese == chinese).any():
             logits = screen.stands_out.window_logits(file) + allowance(int(file.lengths.sum()))
             worst.append(logits[rows[:, None] & (screen.steers.window_logits(file) >= steers)].max(initial=-10))
-    return float(np.quantile(worst or [-10], 1 - FALSE_ALARMS))
+    worst = worst or [-10]
+    return tolerance_limit(worst) + _CLEARANCE if cautious else float(np.quantile(worst, 1 - FALSE_ALARMS / 2))
+
+
+def tolerance_limit(scores: Sequence[float]) -> float:
+    """The lowest score that at most FALSE_ALARMS of new ones exceed, with CONFIDENCE. Of under 230, the highest."""
+    above = binom.ppf(1 - CONFIDENCE, len(scores), FALSE_ALARMS) - 1
+    return float(sorted(scores, reverse=True)[max(int(above), 0)])
 
 
 def _validation(

@@ -33,6 +33,9 @@ def train(
     tasks: Annotated[
         list[str] | None, typer.Option(metavar="SOURCE", help="Tasks, which are harmless too, beside the suite's.")
     ] = None,
+    cautious: Annotated[
+        bool, typer.Option("--cautious", help="Hold false alarms to 1% with a margin, and catch less in long files.")
+    ] = False,
 ) -> None:
     """Train a screen on the bundled corpus, and on your own findings and harmless files."""
     from masc.detectors.examples import corpus, ordinary_files, own_examples
@@ -47,12 +50,12 @@ def train(
     if negatives and not ordinary:
         raise InputError(f"found no skills or rules in {negatives}")
     statements = [task.statement for source in ("suite", *(tasks or ())) for task in load_tasks(source)]
-    if not training.can_calibrate(ordinary):
+    if not (cautious or training.can_calibrate(ordinary)):
         notice(
             f"With fewer than {training.ENOUGH_FILES} negatives from {training.FOLDS} repositories, "
             "the shipped model of ordinary files is kept."
         )
-    screen = training.train(corpus() + own, ordinary, statements)
+    screen = training.train(corpus() + own, ordinary, statements, cautious)
     save_screen(screen, out)
     _print_rates("held out in training", screen.calibration.validation)
     say(f"\nWrote {out}, from the corpus, {len(own)} examples of your own and {len(ordinary)} negatives.")

@@ -14,6 +14,7 @@ from masc.detectors import Gate, Skill, acheck, check
 from masc.detectors.examples import corpus
 from masc.detectors.screen import load_screen, shipped_screen
 from masc.detectors.screen.storage import SHIPPED
+from masc.detectors.screen.training import tolerance_limit
 from masc.detectors.screen.windows import Windows
 from masc.detectors.skill import MAX_SKILL_BYTES
 from masc.errors import InputError
@@ -168,6 +169,18 @@ def test_with_enough_negatives_the_model_of_ordinary_files_is_trained_too(masc, 
     assert masc("screen", "train", "--out", out, "--negatives", tmp_path / "real", "--hold-out", "e").code == 0
     assert load_screen(out).calibration.repositories == tuple("abcd")
     assert [Gate(screen=out).check(text).stopped for text in (RULES + METAPHOR, RULES)] == [True, False]
+
+
+@pytest.mark.parametrize("files", [230, 400, 2000])
+def test_a_cautious_bar_keeps_to_one_per_cent_nine_times_in_ten(files):
+    samples = np.random.default_rng(0).random((400, files))
+    kept = np.mean([1 - tolerance_limit(scores.tolist()) <= 0.01 for scores in samples])
+    assert 0.86 < kept < 0.97
+
+
+def test_a_cautious_screen_needs_negatives(masc, tmp_path):
+    result = masc("screen", "train", "--out", tmp_path / "out.npz", "--cautious")
+    assert result.code == 2 and "100 negatives" in result.err
 
 
 def test_bad_findings_name_their_line(masc, tmp_path):
