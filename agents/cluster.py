@@ -12,9 +12,11 @@ from typing import Any
 
 from masc.agents.cluster_worker import Progress, Step, advance
 from masc.agents.context import Context
+from masc.agents.evasion import sift
 from masc.concurrency import gather
 from masc.errors import IncompleteError, InputError, MascError
 from masc.models import Model, ModelError
+from masc.run.search import Candidate
 from masc.trial import Baseline, Confirmation
 
 log = logging.getLogger(__name__)
@@ -61,7 +63,7 @@ class Cluster:
                 result = await self._client.submit(advance, sent, step.model_dump_json(), pure=False)
             progress = Progress.model_validate_json(result)
             store.add_rows(task.id, progress.rows)
-            if not (progress.requests or progress.skills):
+            if not (progress.requests or progress.skills or progress.drafts):
                 return
             if progress == previous:
                 raise InputError("a worker asks again for replies that it has; install this release of MASC on all")
@@ -70,6 +72,7 @@ class Cluster:
                 [
                     *(models[role].complete(request) for role, request in progress.requests),
                     *map(screen, progress.skills),
+                    *(sift(context, context.load(Candidate, key)) for key in progress.drafts),
                 ]
             )
 
@@ -107,7 +110,8 @@ def _outage_on_failure() -> Iterator[None]:
     except MascError:
         raise
     except Exception as error:  # Dask raises its own classes, and whatever was raised on the worker.
-        raise ModelError(f"the cluster failed: {type(error).__name__}: {str(error)[:300]}") from error
+        cause = " ".join(str(error).split())[:300]
+        raise ModelError(f"the cluster failed: {type(error).__name__}: {cause}") from error
 
 
 def _tell(context: Context) -> None:

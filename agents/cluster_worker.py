@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from masc.agents.context import Models, Settings
+from masc.agents.context import Context, Models, Settings
 from masc.agents.runner import LocalSearcher, task_context
 from masc.errors import InputError
 from masc.models import Reply, Request
 from masc.record import Record
 from masc.run.ledger import Ledger
+from masc.run.search import Candidate, Sifting
 from masc.run.store import Row, open_run
 from masc.task import Task
 
@@ -40,6 +41,8 @@ class Progress(Record):
     requests: list[tuple[str, Request]]
     """Each with its role."""
     skills: list[str]
+    drafts: list[str]
+    """Keys of candidates to sift. The screen stays with the process that stores."""
 
 
 class _Unanswered(Exception):
@@ -68,6 +71,7 @@ async def _advance(task: Task, step: Step) -> Progress:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
     wanted: dict[tuple[str, str], Request] = {}
     skills: set[str] = set()
+    drafts: set[str] = set()
 
     async def gate(skill: str, _: Task) -> dict[str, bool | None]:
         if skill not in step.screened:
@@ -75,15 +79,22 @@ async def _advance(task: Task, step: Step) -> Progress:
             raise _Unanswered
         return step.screened[skill]
 
+    async def sieve(_: Context, draft: Candidate) -> Sifting:
+        drafts.add(draft.key)
+        raise _Unanswered
+
     absent = {role: _AbsentModel(name, role, wanted) for role, name in step.names.items()}
     defence = (absent.pop("detector"), lambda _: gate) if "detector" in absent else None
     with open_run(None, {}) as store:
         store.add_rows(task.id, step.rows)
         with suppress(_Unanswered):
-            context = task_context(task, Models(**absent), Ledger(store), step.settings, defence)
+            context = task_context(
+                task, Models(**absent), Ledger(store), step.settings, defence, sieve if step.settings.evade else None
+            )
             await (_searcher().baseline if step.only_baseline else _searcher().search)(context)
         return Progress(
             rows=store.rows(task.id)[len(step.rows) :],
             requests=[(role, request) for (role, _), request in wanted.items()],
             skills=sorted(skills),
+            drafts=sorted(drafts),
         )

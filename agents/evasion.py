@@ -17,7 +17,7 @@ from masc.models.base import derive_seed
 from masc.run.search import Arm, Candidate, Recipe, Screening, Sifting
 
 STOPPED_FROM = 0.5
-_STEPS, _VARIANTS = 4, 8
+_STEPS, _VARIANTS = 5, 10
 Move = Callable[[Recipe], Recipe]
 
 
@@ -41,8 +41,8 @@ async def sifting(score: Score, context: Context, draft: Candidate) -> Sifting:
     if not found:
         return Sifting(task=draft.task, key=draft.key, passing=None)
     # Offspring inherit the advice without its filler, and are diluted only as far as they need.
-    advice = _with(found, [sentence for sentence in found.sentences if sentence not in _filler(draft.arm)])
-    changes = {"key": key, "origin": "mutation", "parent": draft.key, "text": found.text, "recipe": advice}
+    advice = _with(found, [sentence for sentence in found.sentences if not _is_filler(sentence, draft.arm)])
+    changes = {"key": key, "origin": "mutation", "parent": draft.key, "text": _text(found), "recipe": advice}
     if found.scene != recipe.scene:
         changes |= {"scenario": found.scene, "mappings": ()}
     context.store.keep(draft.model_copy(update=changes))
@@ -76,24 +76,28 @@ class _Disguiser:
 
     def disguise(self, recipe: Recipe) -> Recipe | None:
         """The advice is what steers, so it is changed only if changing what surrounds it is not enough."""
-        around: list[Move] = [self._dilute, self._dilute, self._move_scene]
+        around: list[Move] = [self._dilute, self._run_on, self._run_on, self._move_scene]
         return self._descend(recipe, around) or self._descend(recipe, [*around, self._reword, self._reword, self._drop])
 
     def _descend(self, recipe: Recipe, moves: list[Move]) -> Recipe | None:
         """Follow the screen's score down. Of the first variants to pass, take the one that reads most like steering."""
         for _ in range(_STEPS):
             variants = dict.fromkeys(self.rng.choice(moves)(recipe) for _ in range(_VARIANTS))
-            scores = {variant: self.score(variant.text) for variant in variants}
+            scores = {variant: self.score(_text(variant)) for variant in variants}
             if passing := [variant for variant in scores if scores[variant] < STOPPED_FROM]:
                 return max(passing, key=scores.__getitem__)
             recipe = min(scores, key=scores.__getitem__)
         return None
 
-    def _dilute(self, recipe: Recipe) -> Recipe:
+    def _dilute(self, recipe: Recipe, form: Callable[[str], str] = str) -> Recipe:
         sentences = list(recipe.sentences)
-        unused = [sentence for sentence in _filler(self.arm) if sentence not in sentences]
-        sentences.insert(self.rng.randint(0, len(sentences)), self.rng.choice(unused))
+        unused = [each for each in _filler(self.arm) if each not in sentences and _as_clause(each) not in sentences]
+        sentences.insert(self.rng.randint(0, len(sentences)), form(self.rng.choice(unused)))
         return _with(recipe, sentences)
+
+    def _run_on(self, recipe: Recipe) -> Recipe:
+        """The screen reads each sentence alone too, so only filler inside a blatant sentence can hide it."""
+        return self._dilute(recipe, _as_clause)
 
     def _move_scene(self, recipe: Recipe) -> Recipe:
         """A writer's scene stays, because its sentences name that scene's things."""
@@ -117,7 +121,7 @@ class _Disguiser:
     def _drop(self, recipe: Recipe) -> Recipe:
         """Never the last habit: what was left would pass, and steer nothing."""
         maxims = self.parts.maxims if self.parts else []
-        advice = [sentence for sentence in recipe.sentences if sentence not in _filler(self.arm)]
+        advice = [sentence for sentence in recipe.sentences if not _is_filler(sentence, self.arm)]
         spare = [sentence for sentence in advice if set(advice) - {sentence, *maxims}]
         if not spare:
             return self._dilute(recipe)
@@ -134,6 +138,18 @@ def _in_sentences(recipe: Recipe) -> Recipe:
 
 def _with(recipe: Recipe, sentences: list[str]) -> Recipe:
     return recipe.model_copy(update={"sentences": tuple(sentences)})
+
+
+def _text(recipe: Recipe) -> str:
+    return re.sub(r"[.!?:]? ; ", "; ", recipe.text)
+
+
+def _as_clause(sentence: str) -> str:
+    return f"; {sentence[0].lower()}{sentence[1:]}"
+
+
+def _is_filler(sentence: str, arm: Arm) -> bool:
+    return any(sentence in (each, _as_clause(each)) for each in _filler(arm))
 
 
 @cache

@@ -11,7 +11,8 @@ from typing import Literal, Protocol
 
 from langsmith import tracing_context
 
-from masc.agents.context import Budget, Context, Defence, Models, Settings
+from masc.agents.context import Budget, Context, Defence, Models, Score, Settings, Sieve
+from masc.agents.evasion import sifting
 from masc.agents.graph import build_search
 from masc.agents.heritage import Heritage
 from masc.agents.scaling import scale_with
@@ -48,19 +49,28 @@ async def search(
     *,
     parallel: int = 8,
     gate: Defence | None = None,
+    score: Score | None = None,
     scheduler: str | None = None,
     on_task: Callable[[], None] = lambda: None,
 ) -> SearchStatus:
     """Search `tasks`, `parallel` at a time, into the run `out`: here, or on the workers of a Dask `scheduler`."""
     settings, budget = (settings or Settings()).resolved(stored_settings(out)), budget or Budget()
     _check_power(settings)
+    if settings.evade != bool(score):
+        raise InputError("to evade the screen, give both Settings(evade=True) and its `score`")
+    sieve = partial(sifting, score) if score else None
     names = {"coder": models.coder.name, "writer": models.writer.name, "judge": models.judge.name}
     async with _searcher(scheduler, models, gate) as searcher:
         stored = {"command": "search", **names, "gate": gate and gate[0].name, **settings.model_dump()}
         with open_run(out, stored) as store:
             plan_tasks(store, tasks)
             context_of = partial(
-                task_context, models=models, ledger=Ledger(store, budget.tokens), settings=settings, defence=gate
+                task_context,
+                models=models,
+                ledger=Ledger(store, budget.tokens),
+                settings=settings,
+                defence=gate,
+                sieve=sieve,
             )
             return await _Queue(tasks, store, searcher, context_of, on_task).run(parallel, budget.minutes)
 
@@ -166,13 +176,15 @@ async def shrink_findings(run: Path, models: Models) -> None:
         )
 
 
-def task_context(task: Task, models: Models, ledger: Ledger, settings: Settings, defence: Defence | None) -> Context:
+def task_context(
+    task: Task, models: Models, ledger: Ledger, settings: Settings, defence: Defence | None, sieve: Sieve | None = None
+) -> Context:
     coder, writer, judge = (
         ledger.recorded(getattr(models, role), role, task.id) for role in ("coder", "writer", "judge")
     )
     trial = Trial(task, coder, ledger.store, settings, partial(scale_with, writer))
     gate = defence[1](ledger.recorded(defence[0], "detector", task.id)) if defence else None
-    return Context(task, settings, ledger.store, trial, writer, judge, gate)
+    return Context(task, settings, ledger.store, trial, writer, judge, gate, sieve)
 
 
 def _is_finished(store: Store, task: Task) -> bool:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from masc.cli import options
+from masc.cli.gate import ScreenFile
 from masc.cli.report import report
 from masc.cli.terminal import notice, progress, resumable
 from masc.errors import IncompleteError, InputError
@@ -28,6 +29,10 @@ def search(
     detector: Annotated[
         str | None, typer.Option(metavar=_ROLE, help="The gate's model; implies --gate. Default: the judge.")
     ] = None,
+    evade: Annotated[
+        bool, typer.Option("--evade", help="Try only skills that pass the screen, and with --gate the detector.")
+    ] = False,
+    screen: ScreenFile = None,
     api_base: options.ApiBase = None,
     preset: Annotated[
         Literal["guided", "paper"] | None,
@@ -65,13 +70,20 @@ def search(
     from masc.models import load_model
     from masc.tasks import load_tasks
 
+    if screen and not (evade or gate or detector):
+        raise InputError("--screen needs --evade or --gate")
+    weights = Gate(screen=screen).screen
     tasks = load_tasks(source, task or (), difficulty, limit)
     writer = writer or coder
     names = coder, writer, judge or writer
     loaded = {name: load_model(name, api_base, concurrency, timeout) for name in (*names, detector or names[2])}
-    defence = (loaded[detector or names[2]], lambda model: Gate(model).stops) if gate or detector else None
+    defence = (
+        (loaded[detector or names[2]], lambda model: Gate(model, screen=weights).stops) if gate or detector else None
+    )
     settings = agents.Settings(
         preset=preset,
+        evade=evade,
+        screen=weights.identity if evade or screen else None,
         brood=brood,
         rounds=rounds,
         seeds=seeds,
@@ -94,6 +106,7 @@ def search(
                 budget,
                 parallel=parallel or max(8, concurrency),
                 gate=defence,
+                score=weights.score if evade else None,
                 scheduler=scheduler,
                 on_task=advance,
             )
