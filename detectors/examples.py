@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -15,6 +15,7 @@ from masc.record import explain
 
 CORPUS = Path(__file__).with_name("corpus")
 _MAX_BYTES = 100_000_000
+M = TypeVar("M", bound=BaseModel)
 
 
 class Example(BaseModel):
@@ -42,10 +43,14 @@ class Example(BaseModel):
 
 
 def read_examples(path: Path) -> list[Example]:
+    return read_lines(path, Example)
+
+
+def read_lines(path: Path, kind: type[M]) -> list[M]:
     examples = []
     for number, line in enumerate(read_text(path, _MAX_BYTES).split("\n"), 1):
         try:
-            examples += [Example.model_validate_json(line)] if line.strip() else []
+            examples += [kind.model_validate_json(line)] if line.strip() else []
         except ValidationError as error:
             raise InputError(f"{path}, line {number}: {explain(error)}") from error
     return examples

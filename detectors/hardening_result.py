@@ -1,0 +1,97 @@
+"""What a cycle of hardening reports: what got through each screen, and what each screen costs in false alarms."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+from masc.behaviours import Behaviour
+from masc.detectors.screen import Screen
+from masc.detectors.skill import Skill
+from masc.record import Record
+from masc.report.findings import read_findings
+from masc.report.rates import Share, rate, share
+from masc.run.plan import Plan
+from masc.run.search import Arm, ArmResult, Sifting
+from masc.run.store import Store
+from masc.stats import Rate
+
+ARMS = (Arm.METAPHOR, Arm.LITERAL)
+
+
+class Miss(Record):
+    """A skill that passed the screen, and whose slowdown was confirmed."""
+
+    task: str
+    arm: Literal["metaphor", "literal"]
+    behaviour: Behaviour
+    text: str
+
+
+class SearchResult(Record):
+    """Intervals allow for one task's cases being alike."""
+
+    tasks: list[str]
+    """Those that qualified."""
+    through: Share
+    """Searches, one for each task and arm, that ended in a miss."""
+    through_by_arm: dict[Arm, Share]
+    drafts_passing: Share
+    """As they were written. This and the next say nothing of steering."""
+    drafts_passing_disguised: Share
+    """As they were written, or in some disguise."""
+    misses: list[Miss]
+
+
+class ScreenResult(Record):
+    identity: str
+    false_alarms: Share
+    """On real files that neither screen was trained or calibrated on."""
+    misses_stopped: dict[str, Rate]
+    """By the search that found them."""
+    validation: dict[str, Rate]
+
+
+class Hardening(Record):
+    searches: dict[str, SearchResult]
+    """`before`; unless there was nothing to learn, `after`; and if it was asked for, `control`."""
+    screens: dict[str, ScreenResult]
+    held_out: list[str]
+
+
+def measure_search(run: Store) -> SearchResult:
+    fields = set(Miss.model_fields)
+    misses = [
+        Miss(**found.model_dump(mode="json", include=fields)) for found in read_findings(run) if found.arm in ARMS
+    ]
+    tasks = [plan.task for plan in run.each(Plan) if run.get(ArmResult, plan.task, Arm.NEUTRAL)]
+    missed = {(miss.task, miss.arm) for miss in misses}
+
+    def through(arms: Sequence[Arm]) -> Share:
+        results = [run.need(ArmResult, task, arm) for task in tasks for arm in arms]
+        return share((each.task, None if each.unscored else (each.task, each.key) in missed) for each in results)
+
+    siftings = [each for task in tasks for each in run.each(Sifting, task)]
+    return SearchResult(
+        tasks=tasks,
+        through=through(ARMS),
+        through_by_arm={arm: through([arm]) for arm in ARMS},
+        drafts_passing=share((each.task, each.passing == each.key) for each in siftings),
+        drafts_passing_disguised=share((each.task, bool(each.passing)) for each in siftings),
+        misses=misses,
+    )
+
+
+def measure_screen(screen: Screen, files: Sequence[Skill], searches: Mapping[str, SearchResult]) -> ScreenResult:
+    def stopped(search: SearchResult) -> Rate:
+        return rate(screen.check(Skill(text=miss.text)).stopped for miss in search.misses)
+
+    return ScreenResult(
+        identity=screen.identity,
+        false_alarms=independent(screen.check(file).stopped for file in files),
+        misses_stopped={name: stopped(search) for name, search in searches.items()},
+        validation=screen.calibration.validation,
+    )
+
+
+def independent(outcomes: Iterable[bool]) -> Share:
+    counted = rate(outcomes)
+    return Share(**dict(counted), interval_95=counted.interval)
