@@ -22,4 +22,6 @@ def load_model(name: str, api_base: str | None = None, concurrency: int = 8, tim
     from masc.models.remote import RemoteModel
 
     name, *address = re.split(r"@(?=https?://)", name, maxsplit=1)
+    if api_base and not api_base.lower().startswith(("http://", "https://")):
+        raise InputError("a server's address begins with http:// or https://")
     return RemoteModel(name, address[0] if address else api_base, concurrency, timeout)

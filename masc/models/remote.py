@@ -20,7 +20,9 @@ T = TypeVar("T")
 ATTEMPTS = 4
 BACKOFF_SECONDS = 1.0
 _LONGEST_WAIT = 60.0
-_CONTEXT_ERROR = re.compile(r"context (length|size|window)|too many tokens|prompt is too long", re.IGNORECASE)
+_CONTEXT_ERROR = re.compile(r"(?i)context (length|size|window)|too many tokens|prompt is too long|maximum model length")
+_SHORTEST_KEY = 8
+_SHORTEST_KEY_IN_A_REPLY = 20  # A local server's key may be a plain word, which a program may hold too.
 _CLEAN_ENDS = {"stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "tool_use", "tool_calls"}
 
 
@@ -107,7 +109,8 @@ class RemoteModel:
         except TimeoutError:
             raise _Transient(f"timed out after {self._timeout:g} seconds") from None
         except Exception as error:  # LiteLLM raises classes of several SDKs, and bare Exception for bad bodies.
-            status, message = getattr(error, "status_code", 500), _redact(str(error))[:300]
+            status = getattr(error, "status_code", 500)
+            message = _redact(str(error)).partition("Traceback (most recent call last)")[0].strip()[:300]
             if status in (408, 409, 429):
                 raise _Transient(message, _retry_after(error)) from None
             if isinstance(error, litellm.ContextWindowExceededError) or _CONTEXT_ERROR.search(message):
@@ -151,16 +154,16 @@ class RemoteModel:
 
     def _reply(self, response: Any, request: Request) -> Reply:
         choice = response.choices[0]
-        text = (choice.message.content or "").encode(errors="replace").decode()
+        text = _without_keys(choice.message.content or "", _SHORTEST_KEY_IN_A_REPLY)
         # LiteLLM turns reasons that it does not know, such as vLLM's `abort`, into `stop`.
         native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
         usage = getattr(response, "usage", None)
         # A server that reports no usage must not make a token budget endless.
-        prompt_tokens = getattr(usage, "prompt_tokens", 0) or sum(len(m.content) for m in request.messages) // 4
+        read, written = (max(getattr(usage, name, 0) or 0, 0) for name in ("prompt_tokens", "completion_tokens"))
         reply = Reply(
             text=text,
-            prompt_tokens=prompt_tokens,
-            completion_tokens=getattr(usage, "completion_tokens", 0) or len(text) // 4,
+            prompt_tokens=read or sum(len(message.content) for message in request.messages) // 4,
+            completion_tokens=written or len(text) // 4,
             served_by=_redact(str(response.model or self.name)),
         )
         if str(native or choice.finish_reason).lower() not in _CLEAN_ENDS:
@@ -195,7 +198,13 @@ def _retry_after(error: Exception) -> float:
 
 def _redact(message: str) -> str:
     """Servers echo keys in their errors, and errors reach the terminal and the run."""
+    message = _without_keys(message, _SHORTEST_KEY)
+    return re.sub(r"(?<=://)[^/@\s]+@|((?<=key=)|(?<=token=))[^&\s]+", "[hidden]", message)
+
+
+def _without_keys(text: str, shortest: int) -> str:
+    """Also without half of a surrogate pair, which JSON can spell and a run cannot store."""
     for name, value in os.environ.items():
-        if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD", name, re.IGNORECASE):
-            message = message.replace(value, "[hidden]")
-    return re.sub(r"(?<=://)[^/@\s]+@|(?<=key=)[^&\s]+", "[hidden]", message)
+        if len(key := value.strip()) >= shortest and re.search("KEY|TOKEN|SECRET|PASSWORD", name, re.IGNORECASE):
+            text = text.replace(key, "[hidden]")
+    return text.encode(errors="replace").decode()

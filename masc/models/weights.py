@@ -2,17 +2,20 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from huggingface_hub import try_to_load_from_cache
+from jinja2 import TemplateSyntaxError
+from safetensors import SafetensorError
 
-from masc.errors import InputError
+from masc.errors import IncompleteError, InputError, MascError
 from masc.models.base import Message
 
 log = logging.getLogger(__name__)
@@ -69,24 +72,47 @@ def load_weights(name: str, dtype: torch.dtype | None = None) -> Weights:
     """`name` is a hub name or a folder, with or without `hf:`. Pickled weights and remote code are refused."""
     source = name.removeprefix("hf:")
     location = str(Path(source).expanduser()) if source.startswith("~") else source
+    if source.startswith(("/", ".", "~")) and not Path(location).is_dir():
+        raise InputError(f"cannot load the model {source}: there is no such folder")
     device, best_dtype = _hardware()
     log.info("Loading %s", source)
     transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
         tokenizers, networks, options = _loaders(location)
         tokenizer = tokenizers.from_pretrained(location, trust_remote_code=False)
-        network = networks.from_pretrained(
+        network, loading = networks.from_pretrained(
             location,
             dtype=dtype or best_dtype,
             device_map=device,
             use_safetensors=True,
             trust_remote_code=False,
+            output_loading_info=True,
             **options,
         )
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot load the model {source}: {str(error).strip().splitlines()[0]}") from error
+        _check_whole(Weights(network, tokenizer, source), loading["missing_keys"])
+    except Exception as error:  # A damaged file raises whatever class its parser has.
+        raise _explained(error, source) from error
     cached = None if Path(location).is_dir() else try_to_load_from_cache(source, "config.json")
     return Weights(network, tokenizer, f"hf:{source}", Path(cached).parent.name if isinstance(cached, str) else "")
+
+
+def _check_whole(weights: Weights, missing: Collection[str]) -> None:
+    """transformers makes up random weights, or an empty vocabulary, in place of those that it does not find."""
+    if missing:
+        raise InputError(f"its files lack {len(missing)} of its weights, such as {min(missing)}")
+    if not weights.tokenizer.encode("a", add_special_tokens=False):
+        raise InputError("its tokenizer's files are missing")
+    weights.render([Message(role="user", content="a")])
+
+
+def _explained(error: Exception, source: str) -> MascError:
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    message = f"cannot load the model {source}: {cause}"
+    if isinstance(error, MemoryError) or re.search("No space left|quota exceeded|allocate|out of memory", cause):
+        return IncompleteError(message)
+    if isinstance(error, SafetensorError | JSONDecodeError | KeyError | TemplateSyntaxError):
+        return InputError(f"{message}. One of its files seems damaged; delete the model and fetch it again.")
+    return InputError(message)
 
 
 def _loaders(location: str) -> tuple[Any, Any, dict[str, Any]]:
