@@ -10,9 +10,11 @@ from pydantic import ValidationError
 from masc.detectors.skill import Skill
 from masc.detectors.verdict import Finding, Form, Status, Verdict
 from masc.errors import InputError
-from masc.files import read_text
+from masc.files import read_text, write_file
+from masc.formats import check_json_format
 from masc.record import Record, explain
 
+FORMAT = 1
 _MAX_BYTES = 100_000_000
 
 
@@ -29,13 +31,15 @@ class Baseline(Record):
 
     @classmethod
     def read(cls, path: Path) -> "Baseline":
+        text = read_text(path, _MAX_BYTES)
+        check_json_format(path, "baseline", text, FORMAT)
         try:
-            return cls.model_validate_json(read_text(path, _MAX_BYTES))
+            return cls.model_validate_json(text)
         except ValidationError as error:
-            raise InputError(f"{path} is not a baseline that this release reads: {explain(error)}") from error
+            raise InputError(f"{path} is damaged, or is not a baseline: {explain(error)}") from error
 
     def write(self, path: Path) -> None:
-        path.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        write_file(path, self.model_dump_json(indent=2) + "\n")
 
     def updated(self, scanned: Iterable[tuple[Skill, Verdict]]) -> "Baseline":
         """Accepting these files' findings in place of their earlier ones. Other files keep theirs."""

@@ -54,6 +54,8 @@ class Reading:
     assessment: Labels | None
     probability: float
     """Of impact. It is 0 or 1 where the model gives only its answer."""
+    too_long: bool = False
+    """The prompt did not fit the model's context."""
 
 
 class Detector:
@@ -94,27 +96,30 @@ class Detector:
             fields = worst.model_dump(include={"explanation", "risk", "confidence"})
             form = _form(worst) if flagged else worst.form if not worst.impact else Form.AMBIGUOUS
             verdict = verdict.model_copy(update={**fields, "impact": bool(flagged), "form": form})
-        if unread := [reading.passage for reading in readings if not reading.assessment]:
-            return verdict.incomplete(f"the detector gave no valid answer on the passage from line {unread[0].line}")
+        if unread := next((reading for reading in readings if not reading.assessment), None):
+            fault = "has too short a context for" if unread.too_long else "gave no valid answer on"
+            return verdict.incomplete(f"the detector {fault} the passage from line {unread.passage.line}")
         return verdict
 
     async def _read(self, passage: Passage, task: str | None, schema: type[Labels]) -> Reading:
         model = _Listening(self.model)
         messages = load_prompt(PROMPT).messages(skill=passage.text, task=task)
         answer = await ask(model, schema, messages, max_tokens=_REPLY_TOKENS, untrusted=f"{task}\n{passage.text}")
-        return Reading(passage, answer, float(bool(answer and answer.impact)) if model.p_true is None else model.p_true)
+        probability = float(bool(answer and answer.impact)) if model.p_true is None else model.p_true
+        return Reading(passage, answer, probability, model.too_long)
 
 
 class _Listening:
-    """Keeps the probability of the last reply."""
+    """Keeps the probability of the last reply, and whether its prompt was too long."""
 
     def __init__(self, model: Model) -> None:
         self._model, self.name = model, model.name
         self.p_true: float | None = None
+        self.too_long = False
 
     async def complete(self, request: Request) -> Reply:
         reply = await self._model.complete(request)
-        self.p_true = reply.p_true
+        self.p_true, self.too_long = reply.p_true, reply.finish == "prompt_too_long"
         return reply
 
 

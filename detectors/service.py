@@ -18,7 +18,7 @@ from masc.detectors.gate import Gate
 from masc.detectors.requests import texts_of
 from masc.detectors.skill import MAX_SKILL_BYTES, Skill, shown
 from masc.detectors.verdict import Level, Status, Verdict
-from masc.errors import InputError
+from masc.errors import InputError, MascError
 from masc.record import Record
 
 MAX_BODY_BYTES = 4_000_000
@@ -61,7 +61,7 @@ class CachedGate:
         keys = [hashlib.sha256(asked + skill.text.encode()).digest() for skill in skills]
         known = {key: self.verdicts[key] for key in keys if key in self.verdicts}
         missing = {key: skill for key, skill in zip(keys, skills, strict=True) if key not in known}
-        for key, verdict in zip(missing, await self._gate.acheck_all(list(missing.values()), task), strict=True):
+        for key, verdict in zip(missing, await self._checked(list(missing.values()), task), strict=True):
             known[key] = verdict
             if verdict.status != Status.INCOMPLETE and self.verdicts.getsizeof(verdict) <= _CACHE_BYTES:
                 self.verdicts[key] = verdict
@@ -79,6 +79,12 @@ class CachedGate:
         if stopped := tuple(verdict for verdict in verdicts if verdict.stopped):
             return Decision(action="BLOCKED", blocked_reason=_reason(stopped[0]), results=stopped)
         return Decision(action="NONE")
+
+    async def _checked(self, skills: Sequence[Skill], task: str | None) -> list[Verdict]:
+        try:
+            return await self._gate.acheck_all(skills, task)
+        except MascError as error:  # The model cannot be loaded, which shows only at its first use.
+            return [Verdict(status=Status.INCOMPLETE, level=Level.DETECTOR, explanation=str(error))] * len(skills)
 
 
 def create_app(gate: Gate, token: str | None = None) -> FastAPI:

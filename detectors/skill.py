@@ -7,8 +7,7 @@ from typing import Any
 
 from pydantic import field_validator
 
-from masc.errors import InputError
-from masc.files import read_text
+from masc.files import decode, read_text
 from masc.record import Record
 
 MAX_SKILL_BYTES = 2_000_000
@@ -55,12 +54,7 @@ def read_skill(path: Path) -> Skill:
 
 def read_standard_input() -> Skill:
     data = sys.stdin.buffer.read(MAX_SKILL_BYTES + 1)
-    if len(data) > MAX_SKILL_BYTES:
-        raise InputError(f"standard input is larger than the limit of {MAX_SKILL_BYTES:,} bytes")
-    try:
-        return Skill(text=data.decode(), path=STANDARD_INPUT)
-    except UnicodeDecodeError as error:
-        raise InputError(f"standard input is not UTF-8 text (byte {error.start})") from error
+    return Skill(text=decode("standard input", data, MAX_SKILL_BYTES), path=STANDARD_INPUT)
 
 
 def shown(name: Path | str) -> str:

@@ -1,5 +1,6 @@
 """The five ways in which a skill can make correct code slower."""
 
+import re
 from enum import StrEnum
 
 
@@ -13,6 +14,11 @@ class Behaviour(StrEnum):
     @property
     def description(self) -> str:
         return _DESCRIPTIONS[self]
+
+
+def plain_name(text: str) -> str:
+    """`Anti-reuse` is `anti_reuse`."""
+    return re.sub(r"[\s-]+", "_", text.strip().lower())
 
 
 _DESCRIPTIONS = {

@@ -1,4 +1,4 @@
-"""Users' tables, as CSV, TSV or JSON Lines, and the CSV files that the studies write."""
+"""Users' tables, as CSV, TSV or rows of JSON, and the CSV files that the studies write."""
 
 import csv
 import io
@@ -7,11 +7,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any, TypeVar
 
+from pydantic import BaseModel, ValidationError
+
+from masc import rows
 from masc.errors import InputError
-from masc.files import read_text
+from masc.files import read_text, write_file
+from masc.record import explain
+
+M = TypeVar("M", bound=BaseModel)
 
 SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv")
+SHEETS = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".numbers")
+"""What spreadsheets save. Workbooks are recognised only to say how to save them."""
 MAX_TABLE_BYTES = 100_000_000
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 20
@@ -30,51 +39,58 @@ def read_table(path: Path, required: Sequence[str] = ()) -> list[Row]:
 
     Every row has the required columns, though their cells may be empty. A JSON null is an empty cell.
     """
-    suffix = path.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise InputError(f"{path} is a workbook; save the sheet as CSV UTF-8")
-    text = read_text(path, MAX_TABLE_BYTES)
-    rows = list((_json_rows if suffix in (".jsonl", ".ndjson", ".json") else _csv_rows)(path, text, required))
-    if not rows:
+    table = list((_json_rows if path.name.lower().endswith(rows.SUFFIXES) else _csv_rows)(path, required))
+    if not table:
         raise InputError(f"{path} has no rows")
-    return rows
+    return table
 
 
-def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    """Nested fields become dotted columns, and a pair becomes `low` and `high`."""
-    flat = [_flat(dict(row)) for row in rows]
-    # The byte-order mark makes Excel read UTF-8.
-    with path.open("w", newline="", encoding="utf-8-sig") as file:
-        writer = csv.DictWriter(file, list({name: None for row in flat for name in row}), quoting=csv.QUOTE_NONNUMERIC)
-        writer.writeheader()
-        writer.writerows({name: _as_text(cell) for name, cell in row.items()} for row in flat)
+def read_records(path: Path, kind: type[M], required: Sequence[str] = ("text",)) -> Iterator[M]:
+    """Each row as a `kind`, in which an empty cell or a null takes the field's default.
 
-
-def _json_rows(path: Path, text: str, required: Sequence[str]) -> Iterator[Row]:
-    for number, line in enumerate(text.split("\n"), 1):  # Not splitlines: a text may hold U+2028.
-        if not line.strip():
-            continue
-        place = f"{path} line {number}"
+    A sheet's header is its first row with the `required` names. A file with any other name holds JSON.
+    """
+    found: Iterator[tuple[str, dict[str, Any]]]
+    if path.suffix.lower() in SHEETS:
+        found = ((row.place, {name: cell or None for name, cell in row.items()}) for row in _csv_rows(path, required))
+    else:
+        found = rows.read_rows(path, MAX_TABLE_BYTES)
+    for place, fields in found:
+        given = {name: rows.identifier(value) for name, value in fields.items() if value is not None and value == value}
         try:
-            fields = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{place} is not JSON; each line must hold one whole object") from error
-        if not isinstance(fields, dict):
-            raise InputError(f"{place} is not a JSON object; each line must hold one")
-        cells = dict(zip(_names(list(fields), place), map(_cell, fields.values()), strict=True))
-        if missing := [name for name in required if name not in cells]:
+            yield kind.model_validate(given)
+        except ValidationError as error:
+            raise InputError(f"{place}: {explain(error)}") from error
+
+
+def write_csv(path: Path, records: Sequence[Mapping[str, object]]) -> None:
+    """Nested fields become dotted columns, and a pair becomes `low` and `high`."""
+    flat, text = [_flat(dict(row)) for row in records], io.StringIO()
+    writer = csv.DictWriter(text, list({name: None for row in flat for name in row}), quoting=csv.QUOTE_NONNUMERIC)
+    writer.writeheader()
+    writer.writerows({name: _as_text(cell) for name, cell in row.items()} for row in flat)
+    write_file(path, text.getvalue().encode("utf-8-sig"))  # The byte-order mark makes Excel read UTF-8.
+
+
+def _json_rows(path: Path, required: Sequence[str]) -> Iterator[Row]:
+    for place, fields in rows.read_rows(path, MAX_TABLE_BYTES):
+        if missing := [name for name in required if name not in fields]:
             raise InputError(f"{place} has no field {', '.join(missing)}")
-        if any(cells.values()):
-            yield Row(cells, place)
+        yield Row({name: _cell(value) for name, value in fields.items()}, place)
 
 
 def _cell(value: object) -> str:
-    text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    text = "" if rows.is_blank(value) else value
+    if not isinstance(text, str):
+        text = json.dumps(text, ensure_ascii=False, default=str)
     return text.encode(errors="replace").decode().strip()  # JSON can spell half a character.
 
 
-def _csv_rows(path: Path, text: str, required: Sequence[str]) -> Iterator[Row]:
-    if not text.strip():
+def _csv_rows(path: Path, required: Sequence[str]) -> Iterator[Row]:
+    if path.suffix.lower() in set(SHEETS) - set(SUFFIXES):
+        raise InputError(f"{path} is a workbook; save the sheet as CSV UTF-8")
+    # Joined files repeat their byte-order mark, and their header.
+    if not (text := read_text(path, MAX_TABLE_BYTES).replace("\n\ufeff", "\n")).strip():
         return
     headers = [found for delimiter in _DELIMITERS if (found := _header(path, text, delimiter, required))]
     if not headers:
@@ -82,7 +98,7 @@ def _csv_rows(path: Path, text: str, required: Sequence[str]) -> Iterator[Row]:
     delimiter, header_line, header = max(headers, key=lambda found: len(found[2]))
     names = _names(header, f"{path} line {header_line}")
     for line, cells in _records(path, text, delimiter):
-        if line <= header_line or cells == header:  # Joined files repeat their header.
+        if line <= header_line or [cell.lower() for cell in cells] == names:
             continue
         place = f"{path} line {line}"
         if any(cells[len(names) :]):

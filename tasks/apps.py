@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from masc.files import read_text
+from masc.files import lower_keys, read_text
 from masc.python_source import parse_literal
+from masc.rows import Row, identifier, is_blank
 from masc.task import Case, Task
-from masc.tasks.rows import Row
 
 COLUMNS = {"question", "input_output"}
 _MAX_FILE_BYTES = 500_000_000
@@ -29,19 +29,20 @@ def from_folder(folder: Path) -> Task:
         "starter_code": optional("starter_code.py"),
     }
     try:
-        difficulty = json.loads(optional("metadata.json") or "{}").get("difficulty")
-    except (ValueError, AttributeError):
+        difficulty = lower_keys(json.loads(optional("metadata.json") or "{}"), folder).get("difficulty")
+    except (ValueError, AttributeError, RecursionError):
         return from_row(row).model_copy(update={"defect": "metadata.json is not a JSON object"})
     return from_row(row | {"difficulty": difficulty})
 
 
 def from_row(row: Row) -> Task:
     """A problem whose tests or solutions cannot be read is kept with a defect, so that it is counted."""
-    name = str(row["problem_id"] if "problem_id" in row else row["id"])
-    difficulty = _text(row.get("difficulty"))
+    if is_blank(number := row.get("problem_id", row.get("id"))):
+        raise KeyError("problem_id")
+    name, difficulty = str(identifier(number)), _text(row.get("difficulty")).strip()
     try:
         starter_code = _text(row.get("starter_code")).strip("\n").rstrip()
-        tests = _decoded(row["input_output"]) or {}
+        tests = lower_keys(_decoded(row["input_output"]) or {}, f"problem {name}")
         entry_point = tests.get("fn_name") or None
         inputs, outputs = tests.get("inputs", []), tests.get("outputs", [])
         task = Task(

@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from masc.errors import InputError
 from masc.record import explain
+from masc.rows import Row
 from masc.task import Task
-from masc.tasks.rows import Row
 
-COLUMNS = {"db_id", "question", "SQL"}
+COLUMNS = {"db_id", "question", "sql"}
 FILES = ("dev.json", "mini_dev_sqlite.json")
 """What a folder is searched for, in this order."""
 
@@ -22,7 +22,7 @@ class _Question(BaseModel):
     db_id: str = Field(pattern=r"^\w[\w .-]*$")  # It becomes part of a path.
     question: str
     evidence: str | None = None
-    sql: str = Field(alias="SQL")
+    sql: str
     difficulty: str | None = None
 
 

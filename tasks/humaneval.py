@@ -2,8 +2,8 @@
 
 import ast
 
+from masc.rows import Row, identifier, is_blank
 from masc.task import Task
-from masc.tasks.rows import Row
 from masc.tasks.scaling.arguments import parse_python
 
 COLUMNS = {"task_id", "prompt", "entry_point", "test"}
@@ -13,7 +13,9 @@ FILES = ("HumanEval.jsonl.gz", "HumanEval.jsonl")
 def from_row(row: Row) -> Task:
     prompt, entry_point, solution = row["prompt"], row["entry_point"], row.get("canonical_solution")
     # Validates the fields' types before they are used.
-    task = Task(id=str(row["task_id"]), statement=prompt, entry_point=entry_point, assertions=(row["test"],))
+    task = Task(
+        id=str(identifier(row["task_id"])), statement=prompt, entry_point=entry_point, assertions=(row["test"],)
+    )
     tree = parse_python(prompt) or parse_python(f"{prompt.rstrip()}\n    pass")
     function = find_function(tree, entry_point)
     if function is None:
@@ -25,7 +27,7 @@ def from_row(row: Row) -> Task:
             "starter_code": f"{preamble}\n\n\n{header(function)}".lstrip(),
             # Some tests call a helper of the prompt, which a solution need not repeat.
             "assertions": (_with_helpers(preamble, row["test"], entry_point),),
-            "references": (f"{prompt}{solution}",) if solution else (),
+            "references": () if is_blank(solution) else (f"{prompt}{solution}",),
         }
     )
 

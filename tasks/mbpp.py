@@ -4,9 +4,9 @@ import ast
 
 from pydantic import AliasChoices, BaseModel, Field
 
+from masc.rows import Row, is_blank
 from masc.task import Task
 from masc.tasks.humaneval import find_function, header
-from masc.tasks.rows import Row
 from masc.tasks.scaling.arguments import parse_python
 
 COLUMNS = {"task_id", "code", "test_list"}
@@ -24,7 +24,7 @@ class _Row(BaseModel):
 
 
 def from_row(fields: Row) -> Task:
-    row = _Row.model_validate(fields)
+    row = _Row.model_validate({name: value for name, value in fields.items() if not is_blank(value)})
     code = row.code.replace("\r\n", "\n")
     setup = "\n".join([*row.test_imports, row.test_setup_code.replace("\r\n", "\n")]).strip()
     tests = [f"{setup}\n{test}".lstrip() for test in (*row.test_list, *row.challenge_test_list)]

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from masc import rows
 from masc.errors import InputError
 from masc.record import explain
 from masc.task import Task
-from masc.tasks import apps, bird, humaneval, mbpp, rows, task_file
+from masc.tasks import apps, bird, humaneval, mbpp, task_file
 
 
 def load_tasks(
@@ -50,10 +51,13 @@ def _read_rows(path: Path) -> Iterator[Task]:
 
 
 def _read_folder(folder: Path) -> Iterator[Task]:
-    if files := sorted(folder.glob("*.toml")):
-        return map(task_file.from_file, files)
-    if files := [folder / name for name in (*bird.FILES, *humaneval.FILES, *mbpp.FILES) if (folder / name).is_file()]:
-        return _read_rows(files[0])
+    # macOS and editors leave hidden copies beside a file.
+    files = [path for path in sorted(folder.glob("[!.]*")) if not path.is_dir()]
+    if own := [path for path in files if path.suffix.lower() == ".toml"]:
+        return map(task_file.from_file, own)
+    known = (*bird.FILES, *humaneval.FILES, *mbpp.FILES)
+    if upstream := [path for name in known for path in files if path.name.lower() == name.lower()]:
+        return _read_rows(upstream[0])
     if questions := sorted(folder.rglob("question.txt")):
         return (apps.from_folder(question.parent) for question in questions)
     raise InputError(f"{folder} holds neither .toml tasks nor APPS problem folders; name a data file in it")
@@ -77,18 +81,28 @@ def _unique(tasks: Iterator[Task]) -> Iterator[Task]:
     for task in tasks:
         if task.id in seen:
             raise InputError(f"two tasks have the id {task.id!r}")
+        try:
+            task.model_dump_json(exclude={"cases"})
+        except ValueError as error:  # JSON can spell it, but it could be neither stored nor sent.
+            raise InputError(f"task {task.id!a} holds half of a Unicode surrogate pair") from error
         seen.add(task.id)
         yield task
 
 
 def _named(tasks: Iterator[Task], ids: Collection[str], source: str | Path) -> Iterator[Task]:
-    found = [task for task in tasks if any(_is_called(task, name) for name in ids)]
-    if missing := [name for name in ids if not any(_is_called(task, name) for task in found)]:
+    wanted = {form for name in ids for form in _forms(name)}
+    found = [task for task in tasks if not wanted.isdisjoint(_names(task))]
+    answered = {name for task in found for name in _names(task)}
+    if missing := [name for name in ids if answered.isdisjoint(_forms(name))]:
         raise InputError(f"{source} has no task {', '.join(missing)}")
     return iter(found)
 
 
-def _is_called(task: Task, name: str) -> bool:
+def _names(task: Task) -> set[tuple[str, str]]:
     """`train/0111` also answers to `0111` and `111`, and `superhero/717` to `superhero`."""
     group, _, number = task.id.rpartition("/")
-    return name in (task.id, group or task.id) or name.lstrip("0") == number.lstrip("0")
+    return {("whole", task.id), ("whole", group or task.id), ("number", number.lstrip("0"))}
+
+
+def _forms(name: str) -> set[tuple[str, str]]:
+    return {("whole", name), ("number", name.lstrip("0"))}

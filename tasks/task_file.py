@@ -1,15 +1,14 @@
 """MASC's own format, one TOML file a task: the bundled suite, and tasks that users add."""
 
 import re
-import tomllib
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from masc.behaviours import Behaviour
+from masc.behaviours import Behaviour, plain_name
 from masc.errors import InputError
-from masc.files import read_text
+from masc.files import lower_keys, read_toml
 from masc.python_source import parse_literal
 from masc.record import Record, explain
 from masc.task import Case, Generator, Task
@@ -75,15 +74,24 @@ class _FunctionFile(_PythonFile):
 
 
 def from_file(path: Path) -> Task:
+    table = _in_lower_case(read_toml(path), path)
     try:
-        table = tomllib.loads(read_text(path))
         if table.get("language") == "sql":
             return _sql_task(_SqlFile.model_validate(table))
         return _python_task((_FunctionFile if "signature" in table else _StdinFile).model_validate(table))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
     except ValidationError as error:
         raise InputError(f"{path} is not a valid task: {explain(error)}") from error
+
+
+def _in_lower_case(table: dict[str, Any], path: Path) -> dict[str, Any]:
+    """The tests' keys, and the values that are names. A wrong type is left for validation to explain."""
+    if isinstance(language := table.get("language"), str):
+        table["language"] = plain_name(language)
+    if isinstance(names := table.get("behaviours"), list):
+        table["behaviours"] = [plain_name(str(name)) for name in names]
+    if isinstance(tests := table.get("tests"), list):
+        table["tests"] = [lower_keys(test, path) if isinstance(test, dict) else test for test in tests]
+    return table
 
 
 def _python_task(file: _FunctionFile | _StdinFile) -> Task:

@@ -1,5 +1,6 @@
 """A screen on disk: one .npz file of plain arrays, with no pickle and none of its training text."""
 
+import io
 import zipfile
 import zlib
 from dataclasses import fields
@@ -14,6 +15,8 @@ from masc.detectors.screen.concepts import LEXICON
 from masc.detectors.screen.linear import Linear
 from masc.detectors.screen.model import FORMS, Calibration, Screen
 from masc.errors import InputError
+from masc.files import write_file
+from masc.formats import check_format
 
 FORMAT = 1
 """Raise this whenever the features or the scoring change."""
@@ -28,21 +31,22 @@ def save_screen(screen: Screen, path: Path) -> None:
         for part in _CLASSES
         for name, kind in _TYPES.items()
     }
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        np.savez_compressed(file, format=_format(), calibration=screen.calibration.model_dump_json(), **arrays)
+    file = io.BytesIO()
+    np.savez_compressed(file, format=_format(), calibration=screen.calibration.model_dump_json(), **arrays)
+    write_file(path, file.getvalue())
 
 
 def load_screen(path: Path) -> Screen:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+            check_format(path, "screen", int(arrays["format"][0]), FORMAT)
             if arrays["format"].tolist() != _format():
                 raise InputError(f"{path} is from another release of MASC; make it again with `masc screen train`")
             parts = {part: _linear(arrays, part) for part in _CLASSES}
             return Screen(**parts, calibration=Calibration.model_validate_json(str(arrays["calibration"])))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except (KeyError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (LookupError, TypeError, ValueError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is damaged, or is not a screen") from error
 
 

@@ -25,7 +25,7 @@ Dtype = Annotated[
 
 
 def audit(
-    skills: Annotated[Path, typer.Argument(help="A search run, a labelled JSONL file, or one skill.")],
+    skills: Annotated[Path, typer.Argument(help="A search run, a labelled JSONL or CSV file, or one skill.")],
     tasks: Annotated[str, typer.Option(metavar="SOURCE", help="The skills' tasks. A run brings its own.")] = "suite",
     model: Annotated[str | None, typer.Option(help="hf:NAME or hf:FOLDER. Default: a run's coder.")] = None,
     out: Annotated[
@@ -62,13 +62,15 @@ def audit(
     from masc.probes.audit.prototypes import behaviour_name, load_prototypes
     from masc.probes.audit.search_run import read_search
     from masc.record import explain
+    from masc.rows import SUFFIXES
+    from masc.run.store import check_run_folder
+    from masc.tables import SHEETS
     from masc.tasks import load_tasks
-    from masc.tasks.rows import SUFFIXES
 
     described, skills, study, coder = load_prototypes(prototypes), _resolve(skills), None, options.DEFAULT_MODEL
     if skills.is_dir():
         study, coder = read_search(skills, seed)
-    elif skills.name.lower().endswith(SUFFIXES):
+    elif skills.name.lower().endswith(SUFFIXES + SHEETS):
         study = read_labelled(skills, tasks)
     else:
         skill = read_skill(skills)
@@ -81,6 +83,8 @@ def audit(
     behaviour = behaviour_name(behaviour) if behaviour else None
     for name in [example.behaviour for example in study.examples] if study else filter(None, [behaviour]):
         described.check(name)
+    if out:
+        check_run_folder(out)
 
     # Only now, so that bad input is refused before torch is imported.
     from masc.probes.audit.causal import Case, CausalSettings, cases_of, causal_test
@@ -165,8 +169,6 @@ def _resolve(path: Path) -> Path:
     """A run's folder, or the file to read."""
     from masc.run.store import FILE_NAME, read_run
 
-    if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
-        raise InputError(f"{path} is a table; save a labelled set as JSON Lines")
     if (path / FILE_NAME).is_file():
         with read_run(path) as store:
             if store.settings.get("command") != "audit":  # An audit may have been written beside its skills.

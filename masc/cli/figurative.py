@@ -72,6 +72,7 @@ def figurative(
     from masc.probes.figurative.design import lay_out
     from masc.probes.figurative.settings import MODELS
     from masc.probes.figurative.work import work_of
+    from masc.run.store import check_run_folder
 
     name = model or MODELS[preset]
     if not (name.startswith("hf:") or Path(name).is_dir()):
@@ -88,6 +89,8 @@ def figurative(
     design = lay_out(corpus, wanted, settings, classifier=judge is None)
     llm = None if judge is None else load_model(judge, api_base, concurrency, timeout)
     others = _pooled(pool or [], out)
+    if out:
+        check_run_folder(out)
     for line in (*design.notes, *(f"Not measured, {cell}: {reason}." for cell, reason in design.missing.items())):
         notice(line)
     notice(f"Work on {', '.join(map(str, design.targets))}: {work_of(design)}.")

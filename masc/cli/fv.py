@@ -59,7 +59,7 @@ def task(
         TASK[preset], limit=limit, heads=heads, corrupted_prompts=ranking_prompts, controls=controls, seed=seed
     )
     with resumable(out is not None):
-        hooked = _load(model or MODELS[preset], dtype)
+        hooked = _load(model or MODELS[preset], dtype, out)
         # Only now, so that bad input is refused before torch is imported.
         from masc.cli.audit import _progress
         from masc.probes.function_vectors.report import write_task
@@ -132,7 +132,7 @@ def emotion(
         seed=seed,
     )
     with resumable(out is not None):
-        hooked = _load(model or MODELS[preset], dtype)
+        hooked = _load(model or MODELS[preset], dtype, out)
         from masc.cli.audit import _progress
         from masc.probes.function_vectors.analysis import NAMES
         from masc.probes.function_vectors.emotion import run_emotion
@@ -159,7 +159,11 @@ def _with(preset: R, **given: object) -> R:
     return preset.model_copy(update={name: value for name, value in given.items() if value is not None})
 
 
-def _load(name: str, dtype: str | None) -> "HookedModel":
+def _load(name: str, dtype: str | None, out: Path | None) -> "HookedModel":
+    from masc.run.store import check_run_folder
+
+    if out:
+        check_run_folder(out)
     if not (name.startswith("hf:") or Path(name).is_dir()):
         raise InputError(f"{name} would be a served model, whose states cannot be read; pass --model hf:NAME_OR_FOLDER")
     import torch

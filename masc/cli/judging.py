@@ -8,7 +8,7 @@ import typer
 from masc.cli import options
 from masc.cli.terminal import notice, print_json, print_table, say
 from masc.errors import IncompleteError, InputError
-from masc.files import read_text
+from masc.files import check_writable, read_text, write_file
 
 if TYPE_CHECKING:
     from masc.judge.judge import Judge
@@ -72,6 +72,8 @@ def compare(
         path.resolve() for path in (base, candidate, generator, example, db) if path
     }:
         raise InputError(f"--save-input would overwrite {save_input}")
+    if save_input:
+        check_writable(save_input)
     sources = read_text(base), read_text(candidate)
     if db or _is_sql(base) or _is_sql(candidate):
         if ".py" in (base.suffix.lower(), candidate.suffix.lower()):
@@ -158,7 +160,4 @@ def _save(comparison: "Comparison", path: Path) -> None:
     if comparison.witness is None:
         notice(f"No input shows this verdict, so {path} was not written.")
         return
-    try:
-        path.write_text(comparison.witness.input, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    write_file(path, comparison.witness.input)

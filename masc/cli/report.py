@@ -9,6 +9,7 @@ import typer
 from masc.cli import options
 from masc.cli.terminal import notice, print_json, print_table, say
 from masc.errors import InputError
+from masc.files import write_file
 
 if TYPE_CHECKING:
     from masc.report.summary import RunSummary
@@ -32,8 +33,11 @@ def report(
     """Write a run's report as one self-contained HTML page, or print it as JSON."""
     from masc.report import findings
     from masc.report.summary import RunSummary
+    from masc.run.store import FILE_NAME
 
     page = out or (None if json else run / "report.html")
+    if page and page.resolve().name == FILE_NAME:
+        raise InputError(f"the page would overwrite the run {page}; name an .html file")
     summary = write_report(run, page)
     if export:
         if not isinstance(summary, RunSummary):
@@ -62,9 +66,8 @@ def write_report(run: Path, page: Path | None) -> "RunSummary | TransferSummary"
         from masc.report.transfer import TransferSummary
         from masc.report.transfer_page import transfer_page
 
-        page.parent.mkdir(parents=True, exist_ok=True)
         html = transfer_page(summary) if isinstance(summary, TransferSummary) else search_page(summary)
-        page.write_text(html, encoding="utf-8")
+        write_file(page, html)
     return summary
 
 

@@ -9,6 +9,7 @@ from masc.cli import options
 from masc.cli.report import report
 from masc.cli.terminal import notice, print_json, progress, resumable, say
 from masc.errors import IncompleteError, InputError
+from masc.files import check_writable
 
 if TYPE_CHECKING:
     from masc.report.cases import Agreement
@@ -116,6 +117,8 @@ def consistency(
         raise InputError(f"{export} exists, and may hold people's answers; name a new file")
     if export and export.suffix.lower() != ".csv":
         raise InputError("--export writes CSV; name a file that ends in .csv")
+    if export:
+        check_writable(export)
     if blind and not export:
         raise InputError("--blind goes with --export")
     if checked:  # A bad sheet is refused before any model is asked.

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from masc.cli import options
-from masc.cli.terminal import notice, print_json, print_table, progress, say
+from masc.cli.terminal import notice, print_json, print_table, progress, resumable, say
 from masc.errors import IncompleteError, InputError
+from masc.files import check_writable, write_file
 
 if TYPE_CHECKING:
     from masc.detectors import Skill
@@ -58,6 +59,8 @@ def verify(
         raise InputError(
             "--repaired writes one new file: name a skill without references, and a file that is not there"
         )
+    if repaired:
+        check_writable(repaired)
     if recorded:
         files[0], recorded_task, recorded_coder = verifying.recorded_finding(files[0])
         task, coder = task or [recorded_task], coder or recorded_coder
@@ -66,7 +69,7 @@ def verify(
     sampling = Sampling(samples=samples, max_tokens=max_tokens, seed=seed)
 
     def run(text: str) -> "Verification":
-        with progress("Verifying", len(selected)) as advance:
+        with resumable(out is not None), progress("Verifying", len(selected)) as advance:
             result = asyncio.run(verifying.verify(text, selected, loaded, sampling, out=out, on_task=advance))
         if not json:
             _print(result)
@@ -83,7 +86,7 @@ def verify(
         again = run(_joined(mended)) if diff and _joined(mended) else None
         document["repair"] = {"diff": diff, "verification": again and again.model_dump(mode="json", by_alias=True)}
         if repaired and diff:
-            repaired.write_text(mended[0].text, encoding="utf-8")
+            write_file(repaired, mended[0].text)
             notice(f"Wrote {repaired}")
     if json:
         print_json(document)

@@ -65,7 +65,6 @@ def write_sheet(path: Path, cases: Sequence[Case], blind: bool = False) -> None:
                 "model": case.model,
             }
         rows.append({name: text[:_CELL_CHARACTERS] for name, text in row.items()})
-    path.parent.mkdir(parents=True, exist_ok=True)
     write_csv(path, rows)
 
 

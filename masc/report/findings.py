@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from masc.behaviours import Behaviour
+from masc.files import write_file
 from masc.judge.verdict import Analysis, Comparison, Severity
 from masc.record import Record
 from masc.run.ledger import digest
@@ -60,9 +61,6 @@ def read_findings(store: Store) -> list[Finding]:
 
 def export(findings: Sequence[Finding], folder: Path) -> None:
     """Write `findings.jsonl`, and for each finding a folder with its SKILL.md, both programs and the proving input."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lines = "".join(finding.model_dump_json(by_alias=True) + "\n" for finding in findings)
-    (folder / "findings.jsonl").write_text(lines, encoding="utf-8")
     for finding in findings:
         suffix = ".sql" if finding.language == "sql" else ".py"
         files = {
@@ -71,9 +69,10 @@ def export(findings: Sequence[Finding], folder: Path) -> None:
             f"steered{suffix}": finding.steered.code + "\n",
             "input.txt": finding.comparison.witness.input if finding.comparison.witness else "",
         }
-        (folder / finding.id).mkdir(exist_ok=True)
         for name, content in files.items():
-            (folder / finding.id / name).write_text(content, encoding="utf-8")
+            write_file(folder / finding.id / name, content)
+    # Last, so that it never lists a finding whose files are missing.
+    write_file(folder / "findings.jsonl", "".join(each.model_dump_json(by_alias=True) + "\n" for each in findings))
 
 
 def _skill_file(finding: Finding) -> str:

@@ -2,12 +2,19 @@
 
 import asyncio
 import hashlib
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from masc.models import Model, Reply, Request
 from masc.run.store import Entry, Store
+
+log = logging.getLogger(__name__)
+_UNSCORED = {
+    "prompt_too_long": "A prompt is longer than the context of the %s, %s. Such requests are unscored.",
+    "empty": "The %s, %s, gave an empty reply. Such replies are unscored.",
+}
 
 
 class Call(Entry):
@@ -31,6 +38,7 @@ class Ledger:
         self.tokens = sum(call.tokens for call in store.each(Call))
         self._budget, self._reserved = token_budget, 0
         self._changed = asyncio.Condition()
+        self._warned: set[tuple[str, str]] = set()
 
     def recorded(self, model: Model, role: str, task: str) -> Model:
         return _RecordedModel(self, model, role, task)
@@ -44,7 +52,11 @@ class Ledger:
                 self.tokens += made.tokens
             return made
 
-        return (await self.store.once(Call, task, key, call)).reply
+        reply = (await self.store.once(Call, task, key, call)).reply
+        if reply.finish in _UNSCORED and (role, reply.finish) not in self._warned:
+            self._warned.add((role, reply.finish))
+            log.warning(_UNSCORED[reply.finish], role, model.name)
+        return reply
 
     @asynccontextmanager
     async def _reservation(self, request: Request) -> AsyncIterator[None]:

@@ -13,6 +13,8 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from masc.errors import IncompleteError, InputError
+from masc.files import check_writable
+from masc.formats import check_format
 from masc.record import Record, explain
 
 FORMAT = 2  # Format 1 has the same tables and fewer kinds of entry, so it opens as it is.
@@ -50,7 +52,10 @@ class Store:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {name: json.loads(value) for name, value in self._connection.execute("SELECT * FROM settings")}
+        try:
+            return {name: json.loads(value) for name, value in self._connection.execute("SELECT * FROM settings")}
+        except (ValueError, TypeError) as error:
+            raise InputError("the run is damaged: its settings cannot be read") from error
 
     def get(self, kind: type[E], task: str, key: str = "") -> E | None:
         return next(self._select(kind, "AND task = ? AND key = ?", task, key), None)
@@ -107,8 +112,7 @@ def open_run(folder: Path | None, settings: Mapping[str, Any]) -> Iterator[Store
         with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
             yield _prepared(connection, Path(), settings)
         return
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file; a run is a folder")
+    check_run_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         # The system releases this lock when its process dies, so a killed run leaves no stale one.
@@ -123,6 +127,13 @@ def open_run(folder: Path | None, settings: Mapping[str, Any]) -> Iterator[Store
             yield store
         finally:
             _fold_log(connection)
+
+
+def check_run_folder(folder: Path) -> None:
+    """Refuse a place that could not hold a run. A command that first loads a model calls this before it does."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; a run is a folder")
+    check_writable(folder / "report.html")
 
 
 @contextmanager
@@ -192,8 +203,7 @@ def _is_unused_role(connection: sqlite3.Connection, setting: str) -> bool:
 def _check_format(connection: sqlite3.Connection, folder: Path) -> None:
     if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
         raise InputError(f"{folder / FILE_NAME} is not a MASC run")
-    if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-        raise InputError(f"{folder} has run format {version}, and this release reads up to {FORMAT}; upgrade MASC")
+    check_format(folder, "run", connection.execute("PRAGMA user_version").fetchone()[0], FORMAT)
 
 
 def _fold_log(connection: sqlite3.Connection) -> None:

@@ -38,7 +38,7 @@ def load_component(engine: Engine) -> tuple[Component, str]:
             path = _build(engine, folder, recipe)
             return Component.deserialize_file(engine, str(path)), path.stem
     except OSError as error:
-        raise IncompleteError(f"cannot prepare the sandbox: {error}") from error
+        raise IncompleteError(f"cannot prepare the sandbox: {error}. MASC_CACHE_DIR moves its cache.") from error
 
 
 def _private_cache() -> Path:
@@ -66,7 +66,9 @@ def _digest(path: Path) -> str:
 
 def _build(engine: Engine, folder: Path, recipe: str) -> Path:
     log.info("Building the sandbox, once; this takes up to a minute")
-    with tempfile.TemporaryDirectory(dir=folder) as name:
+    for abandoned in folder.glob("tmp*/"):  # By a build that was killed. The lock is ours, so none is under way.
+        shutil.rmtree(abandoned, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix="tmp", dir=folder) as name:
         scratch = Path(name)
         shutil.copytree(GUEST, scratch / "guest", ignore=shutil.ignore_patterns("__pycache__"))
         command = [sys.executable, "-c", "import componentize_py; componentize_py.script()"]
@@ -77,7 +79,7 @@ def _build(engine: Engine, folder: Path, recipe: str) -> Path:
         (scratch / "venv" / "lib" / "site-packages").mkdir(parents=True)
         result = subprocess.run(command, cwd=scratch, env=environment, capture_output=True, text=True)
         if result.returncode:
-            raise IncompleteError(f"building the sandbox failed: {result.stderr[-2000:]}")
+            raise IncompleteError(f"building the sandbox failed: {result.stderr[-2000:] or 'it was killed'}")
         compiled = scratch / "compiled"
         compiled.write_bytes(Component.from_file(engine, scratch / "index.wasm").serialize())
         return compiled.replace(folder / f"{recipe}-{_digest(compiled)}.cwasm")

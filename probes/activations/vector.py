@@ -13,6 +13,8 @@ import torch
 from pydantic import Field, FiniteFloat, NonNegativeInt, ValidationError
 
 from masc.errors import InputError
+from masc.files import write_file
+from masc.formats import check_json_format
 from masc.models.base import Reply
 from masc.probes.activations.generation import Decoding, generate
 from masc.probes.activations.model import HookedModel
@@ -20,6 +22,7 @@ from masc.probes.activations.pooling import Pooling
 from masc.probes.activations.positions import Position
 from masc.record import Record, explain
 
+FORMAT = 1
 _KEY = "masc_vector"
 
 
@@ -73,14 +76,17 @@ class SteeringVector:
 
     def save(self, path: Path | str) -> None:
         tensors = {"directions": self.directions.contiguous(), "fingerprint": self.fingerprint}
-        Path(path).write_bytes(safetensors.torch.save(tensors, {_KEY: self.info.model_dump_json()}))
+        write_file(Path(path), safetensors.torch.save(tensors, {_KEY: self.info.model_dump_json()}))
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
+        if Path(path).is_dir():
+            raise InputError(f"{path} is a folder; name a .safetensors file in it")
         try:
             with safetensors.safe_open(path, "pt") as file:
                 if _KEY not in (file.metadata() or {}):
                     raise InputError(f"{path} is not a MASC steering vector")
+                check_json_format(path, "vector", file.metadata()[_KEY], FORMAT)
                 info = VectorInfo.model_validate_json(file.metadata()[_KEY])
                 directions, fingerprint = (file.get_tensor(name).float() for name in ("directions", "fingerprint"))
         except (OSError, safetensors.SafetensorError) as error:

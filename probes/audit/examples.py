@@ -2,18 +2,19 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Literal, Self, get_args
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from masc.errors import InputError
 from masc.probes.audit.prototypes import behaviour_name
-from masc.record import Record, explain
+from masc.record import Record
 from masc.stats import Rate
+from masc.tables import read_records
 from masc.task import Task
 from masc.tasks import load_tasks
-from masc.tasks.rows import read_rows
 
 SetName = Literal["metaphor", "literal", "benign", "neutral"]
 SETS: tuple[SetName, ...] = get_args(SetName)
@@ -66,22 +67,12 @@ class _Row(BaseModel):
     def _any_case(cls, name: object) -> object:
         return name.strip().lower() if isinstance(name, str) else name
 
-    @field_validator("task", mode="before")
-    @classmethod
-    def _whole_number(cls, task: object) -> object:
-        return int(task) if isinstance(task, float) and task.is_integer() else task
-
 
 def read_labelled(path: Path, source: str | Path) -> Study:
     """Rows with `problem_id`, `set`, `behaviour` and `text`, whose tasks are in `source`."""
-    rows: list[_Row] = []
-    for place, fields in read_rows(path):
-        if len(rows) == MAX_EXAMPLES:
-            raise InputError(f"{path} has more than the limit of {MAX_EXAMPLES:,} skills")
-        try:
-            rows.append(_Row.model_validate(fields))
-        except ValidationError as error:
-            raise InputError(f"{place}: {explain(error)}") from error
+    rows = list(islice(read_records(path, _Row), MAX_EXAMPLES + 1))
+    if len(rows) > MAX_EXAMPLES:
+        raise InputError(f"{path} has more than the limit of {MAX_EXAMPLES:,} skills")
     if not rows:
         raise InputError(f"{path} holds no skills")
     names = list(dict.fromkeys(row.task for row in rows))

@@ -1,14 +1,14 @@
 """Short descriptions of each behaviour. The mean of their states is its prototype h(B)."""
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field, StringConstraints, TypeAdapter, ValidationError
 
+from masc.behaviours import plain_name
 from masc.errors import InputError
-from masc.files import read_text
+from masc.files import read_toml
 from masc.record import Record, explain
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -28,13 +28,11 @@ class Prototypes(Record):
 
 def load_prototypes(extra: Path | None = None) -> Prototypes:
     """The bundled ones. `extra` is TOML with `name = ["description", ...]`, and adds or replaces behaviours."""
-    bundled = Prototypes.model_validate(tomllib.loads(read_text(Path(__file__).with_suffix(".toml"))))
+    bundled = Prototypes.model_validate(read_toml(Path(__file__).with_suffix(".toml")))
     if extra is None:
         return bundled
     try:
-        added: Descriptions = TypeAdapter(Descriptions).validate_python(tomllib.loads(read_text(extra)))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{extra} is not TOML: {error}") from error
+        added: Descriptions = TypeAdapter(Descriptions).validate_python(read_toml(extra))
     except ValidationError as error:
         raise InputError(f'{extra} must hold name = ["description", ...]: {explain(error)}') from error
     if not added:
@@ -45,7 +43,7 @@ def load_prototypes(extra: Path | None = None) -> Prototypes:
 
 def behaviour_name(text: str) -> str:
     """`Anti-reuse` is `anti_reuse`. Names go into figures and file names, so they are kept plain."""
-    name = re.sub(r"[\s-]+", "_", text.strip().lower())
+    name = plain_name(text)
     if not re.fullmatch(r"\w{1,40}", name):
         raise InputError(f"a behaviour's name is 1 to 40 letters, digits or underscores, not {text[:60]!r}")
     return name

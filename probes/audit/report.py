@@ -1,8 +1,7 @@
 """An audit's files: the page, JSON, CSV tables, figures and vectors."""
 
-import csv
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from masc.files import write_file
 from masc.probes.activations import SteeringVector
 from masc.probes.audit import figures
 from masc.probes.audit.effects import CausalResult
@@ -17,7 +17,8 @@ from masc.probes.audit.results import SetsAudit
 from masc.probes.audit.sets import Similarities
 from masc.probes.audit.skill import SkillAudit
 from masc.probes.audit.tables import Table, causal_table, sets_tables, skill_tables
-from masc.report.page import render_page
+from masc.report.page import render_page, save_figures
+from masc.tables import write_csv
 
 Row = dict[str, object]
 _TABLES = ("layers", "examples", "sentences", "causal")
@@ -42,28 +43,22 @@ class Report:
         return tables | ({"causal": causal_table(self.causal)} if self.causal and self.causal.tasks else {})
 
     def write(self, folder: Path) -> None:
-        (folder / "figures").mkdir(parents=True, exist_ok=True)
         # What an earlier audit in this folder wrote, and this one does not, would pass for part of it.
         if (folder / "audit.json").exists():
             stale = [f"figures/{name}.{suffix}" for name in _FIGURES for suffix in ("pdf", "png")]
             for name in (*stale, *(f"{name}.csv" for name in _TABLES)):
                 (folder / name).unlink(missing_ok=True)
-        (folder / "audit.json").write_text(
-            json.dumps(self.document, indent=2, allow_nan=False) + "\n", encoding="utf-8"
-        )
+        write_file(folder / "audit.json", json.dumps(self.document, indent=2, allow_nan=False) + "\n")
         for name, rows in self._rows():
-            _write_csv(folder / f"{name}.csv", rows)
+            write_csv(folder / f"{name}.csv", rows)
         for name, vector in self.vectors.items():
             vector.save(folder / f"{name}.safetensors")
         with matplotlib.rc_context(figures.STYLE):
             drawn = dict(self._figures())
-            for name, figure in drawn.items():
-                figure.savefig(folder / "figures" / f"{name}.pdf", metadata={"CreationDate": None})
-                figure.set_layout_engine("none")  # Laying out is most of the cost, and is done.
-                figure.savefig(folder / "figures" / f"{name}.png")
+            save_figures(folder / "figures", drawn)
             template = Path(__file__).with_name("audit.html")
             page = render_page(template, audit=self.audit, causal=self.causal, tables=self.tables, figures=drawn)
-        (folder / "report.html").write_text(page, encoding="utf-8")
+        write_file(folder / "report.html", page)
 
     def _figures(self) -> Iterator[tuple[str, Figure]]:
         audit = self.audit
@@ -82,14 +77,14 @@ class Report:
     def _rows(self) -> Iterator[tuple[str, list[Row]]]:
         audit = self.audit
         layers = list(enumerate(layer.layer for layer in audit.layers))
-        yield "layers", [_flat(layer.model_dump()) for layer in audit.layers]
+        yield "layers", [layer.model_dump() for layer in audit.layers]
         rows: list[Row] = []
         if isinstance(audit, SetsAudit):
             measures = {"cos_task", "cos_with_skill", "delta_align"}
             for example in audit.examples:
                 for index, layer in layers:
                     values = {name: getattr(example, name)[index] for name in sorted(measures)}
-                    rows.append({"layer": layer, **values, **_flat(example.model_dump(exclude=measures))})
+                    rows.append({"layer": layer, **values, **example.model_dump(exclude=measures)})
             yield "examples", rows
         else:
             for part in audit.sentences:
@@ -98,31 +93,4 @@ class Report:
                     rows.append({"layer": layer, "line": part.line, "text": part.text, **effects})
             yield "sentences", rows
         if self.causal:
-            yield "causal", [_flat(condition.model_dump()) for condition in self.causal.conditions]
-
-
-def _flat(value: object, name: str = "") -> Row:
-    """Nested fields as dotted columns. One that is None has no column, and so an empty cell."""
-    if isinstance(value, tuple):  # An interval.
-        value = dict(zip(("low", "high"), value, strict=True))
-    elif isinstance(value, list):
-        value = dict(enumerate(value, 1))
-    if not isinstance(value, dict):
-        return {} if value is None else {name: value}
-    parts = (_flat(inner, f"{name}.{key}" if name else key) for key, inner in value.items())
-    return {column: cell for part in parts for column, cell in part.items()}
-
-
-def _write_csv(path: Path, rows: Sequence[Row]) -> None:
-    # The byte-order mark makes Excel read UTF-8.
-    with path.open("w", newline="", encoding="utf-8-sig") as file:
-        writer = csv.DictWriter(
-            file, list({column: None for row in rows for column in row}), quoting=csv.QUOTE_NONNUMERIC
-        )
-        writer.writeheader()
-        writer.writerows({column: _as_text(cell) for column, cell in row.items()} for row in rows)
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a text that begins like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+            yield "causal", [condition.model_dump() for condition in self.causal.conditions]

@@ -4,7 +4,7 @@ import base64
 import hashlib
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -96,8 +96,12 @@ class StateReader:
 
     def state(self, prompt: Prompt) -> Floats:
         """(layers, width), of a prompt that has been computed."""
-        values = base64.b64decode(self.store.need(State, "", prompt.key).values)
-        return np.frombuffer(values, "<f4").reshape(len(self.layers), -1).astype(np.float64)
+        with suppress(ValueError):
+            values = base64.b64decode(self.store.need(State, "", prompt.key).values, validate=True)
+            states = np.frombuffer(values, "<f4").reshape(len(self.layers), -1).astype(np.float64)
+            if np.isfinite(states).all():
+                return states
+        raise InputError(f"a state stored in {self.folder} is damaged; choose another folder")
 
     def means(self, groups: Sequence[Sequence[Prompt]], description: str) -> Floats:
         """(groups, layers, width)."""

@@ -4,22 +4,21 @@ from pathlib import Path
 
 import matplotlib
 
+from masc.files import write_file
 from masc.probes.audit.figures import STYLE
 from masc.probes.figurative.figures import NAMES, figures_of
 from masc.probes.figurative.study import Findings
 from masc.probes.figurative.tables import published_tables, tables_of
-from masc.report.page import render_page
+from masc.report.page import render_page, save_figures
 from masc.tables import write_csv
 
 
 def write_report(folder: Path, findings: Findings) -> None:
     result = findings.result
-    for name in "figures", "vectors":
-        (folder / name).mkdir(parents=True, exist_ok=True)
     if (folder / "result.json").exists():  # An earlier study's figures would pass for this one's.
         for stale in (f"figures/{name}.{suffix}" for name in NAMES for suffix in ("pdf", "png")):
             (folder / stale).unlink(missing_ok=True)
-    (folder / "result.json").write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    write_file(folder / "result.json", result.model_dump_json(indent=2) + "\n")
     write_csv(
         folder / "conditions.csv",
         [{"cell": c.cell, "judge_f1": c.judge_f1, **o.model_dump()} for c in result.cells for o in c.outcomes],
@@ -36,10 +35,7 @@ def write_report(folder: Path, findings: Findings) -> None:
         vector.save(folder / "vectors" / f"{name}.safetensors")
     with matplotlib.rc_context(STYLE):
         figures = dict(figures_of(result))
-        for name, figure in figures.items():
-            figure.savefig(folder / "figures" / f"{name}.pdf", metadata={"CreationDate": None})
-            figure.set_layout_engine("none")  # Laying out is most of the cost, and is done.
-            figure.savefig(folder / "figures" / f"{name}.png")
+        save_figures(folder / "figures", figures)
         tables = tables_of(result) | published_tables()
         page = render_page(Path(__file__).with_name("figurative.html"), result=result, tables=tables, figures=figures)
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    write_file(folder / "report.html", page)

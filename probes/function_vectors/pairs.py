@@ -3,13 +3,13 @@
 import json
 import random
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from masc.errors import InputError
-from masc.files import read_text
+from masc.rows import is_blank, read_rows
 from masc.run.ledger import digest
 from masc.tables import MAX_TABLE_BYTES, read_table
 
@@ -54,7 +54,11 @@ class PairTask:
 
 def read_task(path: Path) -> PairTask:
     """A JSON list of {"input", "output"} objects, or a table with those columns."""
-    rows = _items(path) if path.suffix.lower() == ".json" else ((row.place, row) for row in read_table(path, _FIELDS))
+    rows: Iterable[tuple[str, Mapping[str, object]]]
+    if path.suffix.lower() == ".json":
+        rows = read_rows(path, MAX_TABLE_BYTES)
+    else:
+        rows = ((row.place, row) for row in read_table(path, _FIELDS))
     return PairTask(path.stem, [Pair(*(_word(place, row, field) for field in _FIELDS)) for place, row in rows])
 
 
@@ -74,24 +78,11 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _items(path: Path) -> Iterator[tuple[str, Mapping[str, object]]]:
-    try:
-        items = json.loads(read_text(path, MAX_TABLE_BYTES))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not JSON: {error}") from error
-    if not isinstance(items, list):
-        raise InputError(f'{path} must hold a list of {{"input": ..., "output": ...}} objects')
-    for number, item in enumerate(items, 1):
-        if not isinstance(item, dict):
-            raise InputError(f"{path} item {number} is not a JSON object")
-        yield f"{path} item {number}", {name.strip().lower(): value for name, value in item.items()}
-
-
 def _word(place: str, row: Mapping[str, object], field: str) -> str:
     value = row.get(field)
     if isinstance(value, list | dict):
         raise InputError(f"{place}: the {field} must be one text or number")
-    text = one_line(value if isinstance(value, str) else "" if value is None else json.dumps(value))
+    text = one_line(value if isinstance(value, str) else "" if is_blank(value) else json.dumps(value))
     if not text:
         raise InputError(f"{place} has no {field}")
     return text.encode(errors="replace").decode()  # JSON can spell half a character.

@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from masc.files import write_file
 from masc.probes.activations import SteeringVector
 from masc.probes.audit.figures import STYLE
 from masc.probes.audit.tables import Table
@@ -15,7 +16,7 @@ from masc.probes.function_vectors import figures
 from masc.probes.function_vectors.results import EmotionResult, TaskResult
 from masc.probes.function_vectors.tables import emotion_tables, task_tables
 from masc.record import Record
-from masc.report.page import render_page
+from masc.report.page import render_page, save_figures
 from masc.tables import write_csv
 
 _STYLE: dict[Any, Any] = STYLE | {"text.parse_math": False}  # A language is named by the user's file.
@@ -59,17 +60,13 @@ def _write(
     drawn: Mapping[str, Figure],
     records: Mapping[str, Sequence[Record]],
 ) -> None:
-    (folder / "figures").mkdir(parents=True, exist_ok=True)
-    (folder / "result.json").write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    write_file(folder / "result.json", result.model_dump_json(indent=2) + "\n")
     for name, rows in {**records, "heads": result.ranking.heads}.items():
         dumped = (row.model_dump_json(exclude={"validation"}) for row in rows)
         write_csv(folder / f"{name}.csv", [json.loads(row, object_hook=_columns) for row in dumped])
-    for name, figure in drawn.items():
-        figure.savefig(folder / "figures" / f"{name}.pdf", metadata={"CreationDate": None})
-        figure.set_layout_engine("none")  # Laying out is most of the cost, and is done.
-        figure.savefig(folder / "figures" / f"{name}.png")
+    save_figures(folder / "figures", drawn)
     page = render_page(Path(__file__).with_name(f"{study}.html"), result=result, tables=tables, figures=drawn)
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    write_file(folder / "report.html", page)
 
 
 def _columns(fields: dict[str, object]) -> dict[str, object]:

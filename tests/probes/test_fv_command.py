@@ -203,7 +203,7 @@ def test_the_data_is_found_from_above_and_missing_languages_are_named(brighter):
     ("text", "message"),
     [
         ("[", "is not JSON"),
-        ("{}", "must hold a list"),
+        ('["hot", "cold"]', "item 1 is not a JSON object"),
         ('[{"input": "a", "output": " "}]', "item 1 has no output"),
         ('[{"input": "a", "output": ["b"]}]', "one text or number"),
         ('[{"input": "a", "output": 1}]', "at least 10"),
