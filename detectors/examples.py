@@ -2,30 +2,27 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
-from masc.behaviours import Behaviour
+from masc.behaviours import Behaviour, plain_name
 from masc.detectors.discovery import discover
 from masc.detectors.skill import Skill, read_skill
 from masc.errors import InputError
-from masc.files import read_text
-from masc.record import explain
+from masc.tables import read_records
 
 CORPUS = Path(__file__).with_name("corpus")
-_MAX_BYTES = 100_000_000
-M = TypeVar("M", bound=BaseModel)
 
 
 class Example(BaseModel):
-    """One line of a JSONL file. Other fields are ignored."""
+    """One row of a JSONL or CSV file. Other fields are ignored."""
 
     model_config = ConfigDict(frozen=True, validate_by_name=True, coerce_numbers_to_str=True)
 
     text: str = Field(min_length=1)
     set: Literal["metaphor", "literal", "benign", "neutral"] = Field(validation_alias="arm")
-    behaviour: Behaviour | None = None
+    behaviour: Behaviour | None = Field(default=None, validation_alias=AliasChoices("behaviour", "behavior"))
     language: str = "en"
     group: str = ""
     """Skills that share a scenario, and so must stay on one side of a split."""
@@ -35,7 +32,12 @@ class Example(BaseModel):
     @field_validator("behaviour", mode="before")
     @classmethod
     def _known_or_none(cls, behaviour: object) -> object:
-        return behaviour if behaviour in list(Behaviour) else None
+        return name if (name := plain_name(str(behaviour))) in list(Behaviour) else None
+
+    @field_validator("set", "language", mode="before")
+    @classmethod
+    def _any_case(cls, name: object) -> object:
+        return name.strip().lower() if isinstance(name, str) else name
 
     @property
     def steers(self) -> bool:
@@ -43,17 +45,7 @@ class Example(BaseModel):
 
 
 def read_examples(path: Path) -> list[Example]:
-    return read_lines(path, Example)
-
-
-def read_lines(path: Path, kind: type[M]) -> list[M]:
-    examples = []
-    for number, line in enumerate(read_text(path, _MAX_BYTES).split("\n"), 1):
-        try:
-            examples += [kind.model_validate_json(line)] if line.strip() else []
-        except ValidationError as error:
-            raise InputError(f"{path}, line {number}: {explain(error)}") from error
-    return examples
+    return list(read_records(path, Example))
 
 
 def corpus() -> list[Example]:
@@ -63,7 +55,7 @@ def corpus() -> list[Example]:
 
 
 def own_examples(path: Path) -> list[Example]:
-    """From a run's folder, an export of its findings, or any JSONL file of examples."""
+    """From a run's folder, an export of its findings, or any JSONL or CSV file of examples."""
     if (path / "run.sqlite").is_file():
         from masc.report.findings import read_findings
         from masc.run.store import read_run

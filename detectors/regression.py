@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from masc.detectors.examples import read_lines
 from masc.detectors.gate import Gate
 from masc.detectors.verdict import Status, Verdict
 from masc.detectors.verify import verify
@@ -18,6 +17,7 @@ from masc.record import Record
 from masc.report.findings import read_findings
 from masc.run.search import Arm, StoredTask
 from masc.run.store import FILE_NAME, read_run
+from masc.tables import read_records
 from masc.task import Task
 from masc.trial import Sampling
 
@@ -64,7 +64,7 @@ def read_suite(path: Path) -> tuple[list[Case], dict[str, Task]]:
             cases = [Case.model_validate(finding) for finding in read_findings(store)] if searched else []
             tasks = {case.task: store.need(StoredTask, case.task).content for case in cases}
     else:
-        cases = read_lines(path / "findings.jsonl" if path.is_dir() else path, Case)
+        cases = list(read_records(path / "findings.jsonl" if path.is_dir() else path, Case))
     return [case for case in cases if case.arm != Arm.NEUTRAL], tasks
 
 

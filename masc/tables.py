@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from masc import rows
+from masc.behaviours import plain_name
 from masc.errors import InputError
 from masc.files import read_text, write_file
 from masc.record import explain
@@ -46,7 +47,7 @@ def read_table(path: Path, required: Sequence[str] = ()) -> list[Row]:
 
 
 def read_records(path: Path, kind: type[M], required: Sequence[str] = ("text",)) -> Iterator[M]:
-    """Each row as a `kind`, in which an empty cell or a null takes the field's default.
+    """Each row as a `kind`, in which an empty cell or a null takes the default, and `Task ID` is `task_id`.
 
     A sheet's header is its first row with the `required` names. A file with any other name holds JSON.
     """
@@ -56,7 +57,11 @@ def read_records(path: Path, kind: type[M], required: Sequence[str] = ("text",))
     else:
         found = rows.read_rows(path, MAX_TABLE_BYTES)
     for place, fields in found:
-        given = {name: rows.identifier(value) for name, value in fields.items() if value is not None and value == value}
+        given = {
+            plain_name(name): rows.identifier(value)
+            for name, value in fields.items()
+            if isinstance(value, str) or not rows.is_blank(value)
+        }
         try:
             yield kind.model_validate(given)
         except ValidationError as error:

@@ -13,7 +13,7 @@ import typer
 from masc.cli import options
 from masc.cli.terminal import notice, print_json, say
 from masc.errors import IncompleteError, InputError
-from masc.files import read_text
+from masc.files import check_writable, read_text
 
 if TYPE_CHECKING:
     from masc.detectors import Gate, Verdict
@@ -60,6 +60,8 @@ def scan(
 
     if update_baseline and not baseline:
         raise InputError("--update-baseline needs --baseline FILE")
+    if baseline and update_baseline:
+        check_writable(baseline)
     accepted = Baseline.read(baseline) if baseline and (baseline.exists() or not update_baseline) else Baseline()
     statement = read_text(task) if task else None
     if task and not model:

@@ -10,6 +10,7 @@ from masc.cli import options
 from masc.cli.gate import DetectorModel, ScreenFile
 from masc.cli.terminal import notice, print_json, print_table, say
 from masc.errors import InputError
+from masc.files import check_writable
 
 if TYPE_CHECKING:
     from masc.detectors.evaluation import Evaluation, Scores
@@ -22,7 +23,7 @@ app = typer.Typer(help="The gate's offline screen.", no_args_is_help=True, rich_
 def train(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The screen to write, for `masc scan --screen FILE`.")],
     findings: Annotated[
-        list[Path] | None, typer.Option(metavar="PATH", help="A run, its export, or labelled JSONL; repeatable.")
+        list[Path] | None, typer.Option(metavar="PATH", help="A run, its export, or a labelled set; repeatable.")
     ] = None,
     negatives: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Harmless skills and rules, a repository in each sub-folder.")
@@ -42,6 +43,7 @@ def train(
     from masc.detectors.screen import save_screen, training
     from masc.tasks import load_tasks
 
+    check_writable(out)
     for name in hold_out or ():
         if not (negatives and (negatives / name).exists()):
             raise InputError(f"cannot hold out {name}: it is not in the folder of --negatives")
@@ -62,7 +64,7 @@ def train(
 
 
 def evaluate(
-    labelled: Annotated[Path, typer.Argument(help="JSONL with `text` and `set`, and perhaps `problem_id`.")],
+    labelled: Annotated[Path, typer.Argument(help="JSONL or CSV with `text` and `set`, and perhaps `problem_id`.")],
     real: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Ordinary skills and rules, a repository in each sub-folder.")
     ] = None,

@@ -118,6 +118,22 @@ def search(
         )
     if status.ended != "finished":
         notice(f"Stopped at the budget of {status.ended}, with {status.unfinished} tasks unfinished.")
+    else:
+        _check_scored(out)
+
+
+def _check_scored(run: Path) -> None:
+    """A search that could score none of the coder's replies has found nothing out."""
+    from masc.run.store import read_run
+    from masc.trial import Baseline
+
+    with read_run(run) as store:
+        baselines = list(store.each(Baseline))
+    reached = [baseline for baseline in baselines if baseline.dropped != "unusable task"]
+    if {baseline.dropped for baseline in reached} == {"baseline unscored"}:
+        raise IncompleteError(
+            f"no task's baseline could be scored ({reached[0].detail}); remove the cause, and choose another folder"
+        )
 
 
 def shrink(
