@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 import transformers
-from huggingface_hub import try_to_load_from_cache
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from jinja2 import TemplateSyntaxError
 from safetensors import SafetensorError
 
@@ -19,6 +19,7 @@ from masc.errors import IncompleteError, InputError, MascError
 from masc.models.base import Message
 
 log = logging.getLogger(__name__)
+_HUB_SECONDS = 5
 
 
 @dataclass
@@ -78,15 +79,16 @@ def load_weights(name: str, dtype: torch.dtype | None = None) -> Weights:
     log.info("Loading %s", source)
     transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
-        tokenizers, networks, options = _loaders(location)
-        tokenizer = tokenizers.from_pretrained(location, trust_remote_code=False)
+        access = {"trust_remote_code": False, "local_files_only": _only_in_cache(location)}
+        tokenizers, networks, options = _loaders(location, access)
+        tokenizer = tokenizers.from_pretrained(location, **access)
         network, loading = networks.from_pretrained(
             location,
             dtype=dtype or best_dtype,
             device_map=device,
             use_safetensors=True,
-            trust_remote_code=False,
             output_loading_info=True,
+            **access,
             **options,
         )
         _check_whole(Weights(network, tokenizer, source), loading["missing_keys"])
@@ -94,6 +96,19 @@ def load_weights(name: str, dtype: torch.dtype | None = None) -> Weights:
         raise _explained(error, source) from error
     cached = None if Path(location).is_dir() else try_to_load_from_cache(source, "config.json")
     return Weights(network, tokenizer, f"hf:{source}", Path(cached).parent.name if isinstance(cached, str) else "")
+
+
+def _only_in_cache(location: str) -> bool:
+    """Whether the model is cached and the hub out of reach. transformers would retry for each file, for minutes."""
+    config = None if Path(location).is_dir() else try_to_load_from_cache(location, "config.json")
+    if not (isinstance(config, str) and any(Path(config).parent.glob("*.safetensors"))):
+        return False
+    try:
+        get_hf_file_metadata(hf_hub_url(location, "config.json"), timeout=_HUB_SECONDS)
+    except Exception:  # Offline mode, no route, a proxy's refusal and a stall each have their own class.
+        log.info("The hub does not answer, so the cached copy is used")
+        return True
+    return False
 
 
 def _check_whole(weights: Weights, missing: Collection[str]) -> None:
@@ -115,9 +130,9 @@ def _explained(error: Exception, source: str) -> MascError:
     return InputError(message)
 
 
-def _loaders(location: str) -> tuple[Any, Any, dict[str, Any]]:
+def _loaders(location: str, access: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
     """The classes that load the tokenizer and the network, and the network's options."""
-    config = transformers.AutoConfig.from_pretrained(location, trust_remote_code=False)
+    config = transformers.AutoConfig.from_pretrained(location, **access)
     if config.model_type != "mistral3":
         return transformers.AutoTokenizer, transformers.AutoModelForCausalLM, {}
     # Ministral 3 is a text decoder inside a vision model. It is published in FP8, whose kernels need a recent GPU.
