@@ -50,6 +50,11 @@ def quick_retries(monkeypatch):
     monkeypatch.setattr("masc.models.remote.BACKOFF_SECONDS", 0.001)
 
 
+@pytest.fixture(autouse=True)
+def no_personal_settings(monkeypatch):
+    monkeypatch.delenv("MASC_CONFIG", raising=False)
+
+
 _judged = {}
 
 

@@ -3,12 +3,14 @@
 import io
 import logging
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import masc
-from masc.cli import audit, figurative, fv, gate, judging, report, screen, search, study, tasks, verify
+from masc.cli import audit, figurative, fv, gate, harden, judging, regress, report, screen, search, study, tasks, verify
+from masc.cli.command import adopt, remember_config
 from masc.cli.terminal import NoticeHandler, notice
 from masc.errors import MascError
 
@@ -32,14 +34,17 @@ app.command()(verify.verify)
 app.command()(gate.serve)
 app.add_typer(screen.app, name="screen")
 app.command()(screen.evaluate)
+app.command()(harden.harden)
+app.command()(regress.regress)
 app.command()(audit.audit)
 app.command()(figurative.figurative)
 app.add_typer(fv.app, name="fv")
 app.command()(audit.steer)
+adopt(app)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(context: typer.Context, wanted: bool) -> None:
+    if wanted and not context.resilient_parsing:
         print(f"masc {masc.__version__}")
         raise typer.Exit
 
@@ -49,6 +54,15 @@ def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            callback=remember_config,
+            expose_value=False,
+            help="Model roles and budgets in TOML, which options override. Default: $MASC_CONFIG.",
+        ),
+    ] = None,
 ) -> None:
     logger = logging.getLogger("masc")
     logger.handlers = [NoticeHandler()]
