@@ -3,7 +3,9 @@
 import asyncio
 import os
 import re
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from functools import cache
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -20,6 +22,7 @@ T = TypeVar("T")
 ATTEMPTS = 4
 BACKOFF_SECONDS = 1.0
 _LONGEST_WAIT = 60.0
+_LONGEST_GAP = 0.05
 _CONTEXT_ERROR = re.compile(r"(?i)context (length|size|window)|too many tokens|prompt is too long|maximum model length")
 _SHORTEST_KEY = 8
 _SHORTEST_KEY_IN_A_REPLY = 20  # A local server's key may be a plain word, which a program may hold too.
@@ -40,12 +43,33 @@ class _Unsupported(Exception):
     """The server is up, and will not score."""
 
 
+class _Pacer:
+    """Spaces out a burst of requests. Replies that come back together hold their slots while all are processed."""
+
+    def __init__(self, concurrency: int) -> None:
+        self._concurrency = concurrency
+        self._quickest: float | None = None
+        self._next = 0.0
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        # Half the gap that full slots would keep even at the quickest reply, so that it is never the limit.
+        gap = min((self._quickest or 0) / (2 * self._concurrency), _LONGEST_GAP)
+        now = time.monotonic()
+        start = max(now, self._next)
+        self._next = start + gap
+        await asyncio.sleep(start - now)
+        yield
+        took = time.monotonic() - start
+        self._quickest = min(self._quickest or took, took)
+
+
 class RemoteModel:
     def __init__(self, name: str, api_base: str | None, concurrency: int, timeout: float) -> None:
         # LiteLLM's `ollama/` route replaces the chat template and reports a truncated reply as finished.
         self.name = re.sub(r"^ollama/", "ollama_chat/", name)
         self._api_base, self._concurrency, self._timeout = api_base, concurrency, timeout
-        self._takes_schemas = True
+        self._pacer, self._takes_schemas = _Pacer(concurrency), True
         self._scores: bool | None = None if self.name.startswith("hosted_vllm/") else False
         """Whether the server scores text, or None until it has been asked. The chat protocol itself cannot."""
         # These belong to one event loop, and synchronous callers start a new loop for each call.
@@ -104,7 +128,7 @@ class RemoteModel:
         litellm = _litellm()
         try:
             # LiteLLM's time-out is per read, so a server that trickles bytes would never meet it.
-            async with asyncio.timeout(self._timeout):
+            async with self._pacer.turn(), asyncio.timeout(self._timeout):
                 response = await litellm.acompletion(**arguments)
         except TimeoutError:
             raise _Transient(f"timed out after {self._timeout:g} seconds") from None

@@ -5,13 +5,15 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
 from masc.errors import InputError
-from masc.models import Message, ModelError, Request, load_model
+from masc.models import Message, ModelError, Request, load_model, remote
 from masc.models.remote import ATTEMPTS
 from tests.support.server import completion, failure, serve, vllm_scores
 
@@ -111,6 +113,31 @@ def test_concurrency_is_bounded_and_used():
     with serve(respond) as address:
         assert len(asyncio.run(many(load_model("openai/mock", address, concurrency=3)))) == 9
     assert max(most) == 3
+
+
+def test_a_burst_is_spread_over_half_of_the_quickest_reply(monkeypatch):
+    clock, waits = [0.0], []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    async def send(*latencies):
+        pacer = remote._Pacer(concurrency=4)
+        for latency in latencies:
+            async with pacer.turn():
+                clock[0] += latency
+        waits.clear()
+        for _ in range(4):
+            with suppress(TimeoutError):  # A failure, however quick, says nothing of the server's speed.
+                async with pacer.turn():
+                    raise TimeoutError
+        return waits
+
+    monkeypatch.setattr(remote, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(remote, "asyncio", SimpleNamespace(sleep=sleep))
+    assert asyncio.run(send()) == [0, 0, 0, 0]
+    assert asyncio.run(send(9, 0.08, 5)) == pytest.approx([0, 0.01, 0.02, 0.03])
+    assert asyncio.run(send(9)) == pytest.approx([0, 0.05, 0.1, 0.15])
 
 
 def test_keys_stay_out_of_errors_and_names(monkeypatch):
@@ -234,4 +261,4 @@ def test_a_real_server(real_server, masc, tmp_path):
 
     options = ["--coder", name, "--api-base", real_server, "--samples", 1, "--max-tokens", 8, "--json"]
     result = masc("search", "--limit", 1, "--out", tmp_path / "run", *options)
-    assert (result.code, result.json["dropped"]) == (0, {"baseline unscored": 1})
+    assert (result.code, result.json["dropped"]) == (3, {"baseline unscored": 1})
