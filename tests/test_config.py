@@ -47,7 +47,7 @@ def given(masc, monkeypatch):
         ("search --out r --gate", {"detector": "d"}),
         ("search --out r --coder mine --rounds 3", {"coder": "mine", "writer": "w", "rounds": 3}),
         ("harden --out r --negatives n", {"coder": "c", "writer": "w", "judge": "j", "rounds": 7}),
-        ("shrink r", {"timeout": 5}),
+        ("shrink r", {"coder": "c", "writer": "w", "judge": "j"}),
         ("transfer r", {"coder": ["c"], "judge": "j", "max_tokens": 99}),
         ("transfer r --coder a --coder b", {"coder": ["a", "b"]}),
         ("consistency r", {"judge": "j"}),
@@ -93,6 +93,14 @@ def test_an_audit_reads_the_coder_and_a_run_keeps_its_own(given):
     assert given(ROLES, "audit SKILL.md")["model"] == "c"
     assert given(EVERYTHING, "audit run")["model"] is None
     assert given('[audit]\nprobed = "p"', "audit run")["model"] == "p"
+
+
+def test_a_run_from_elsewhere_cannot_choose_the_server_for_shrinking(masc):
+    with serve(lambda body: failure(400)) as address:
+        with open_run(Path("run"), {"command": "search", "coder": f"openai/c@{address}", "writer": "w", "judge": "j"}):
+            pass
+        result = masc("shrink", "run")
+    assert result.code == 2 and "give --coder" in result.err
 
 
 def test_what_was_taken_is_said_and_so_is_a_budget_that_cannot_apply(given):

@@ -12,6 +12,7 @@ from masc.cli.terminal import notice, progress, resumable
 from masc.errors import IncompleteError, InputError
 
 _ROLE = "MODEL"
+_RunsModel = Annotated[str | None, typer.Option(metavar=_ROLE, help="The run's, as NAME@URL if it has its own server.")]
 
 
 def search(
@@ -138,6 +139,9 @@ def _check_scored(run: Path) -> None:
 
 def shrink(
     run: Annotated[Path, typer.Argument(help="A search's folder.")],
+    coder: _RunsModel = None,
+    writer: _RunsModel = None,
+    judge: _RunsModel = None,
     api_base: options.ApiBase = None,
     concurrency: options.Concurrency = 8,
     timeout: options.Timeout = 300,
@@ -153,7 +157,8 @@ def shrink(
     with read_run(run) as store:
         if store.settings.get("command") != "search":
             raise InputError(f"{run} is not a run of `masc search`")
-        names = [store.settings[role] for role in ("coder", "writer", "judge")]
+        given = {"coder": coder, "writer": writer, "judge": judge}
+        names = [name or options.recorded_model(store.settings[role], f"--{role}") for role, name in given.items()]
     loaded = {name: load_model(name, api_base, concurrency, timeout) for name in names}
     with resumable():
         asyncio.run(agents.shrink_findings(run, agents.Models(*(loaded[name] for name in names))))

@@ -62,9 +62,9 @@ def transfer(
     design = design_transfer(
         run, selected, cross=cross or bool(tasks), confirmed_only=confirmed, samples=samples, max_tokens=max_tokens
     )
-    names = dict.fromkeys(coder or [_recorded(design.source.coder, "--coder")])
+    names = dict.fromkeys(coder or [options.recorded_model(design.source.coder, "--coder")])
     coders = [load_model(name, api_base, concurrency, timeout) for name in names]
-    judge = _recorded(design.judge, "--judge") if judge is None else judge
+    judge = options.recorded_model(design.judge, "--judge") if judge is None else judge
     reader = {model.name: model for model in coders}.get(judge) or load_model(judge, api_base, concurrency, timeout)
     work = design.work(len(coders))
     (say if dry_run and not json else notice)(
@@ -123,7 +123,7 @@ def consistency(
         raise InputError("--blind goes with --export")
     if checked:  # A bad sheet is refused before any model is asked.
         read_agreement(checked, audited_cases(run))
-    name = _recorded(usual_auditor(run), "--judge") if judge is None else judge
+    name = options.recorded_model(usual_auditor(run), "--judge") if judge is None else judge
     model = load_model(name, api_base, concurrency, timeout)
     with resumable():
         asyncio.run(audit_consistency(run, model))
@@ -178,13 +178,6 @@ def rejudge(
     with resumable(), progress("Rejudging", count) as advance:
         asyncio.run(judge_again(run, out, model, parallel=parallel, on_task=advance))
     report(out, out / "report.html", json=json)
-
-
-def _recorded(name: str, option: str) -> str:
-    """Keys go wherever a model's address points, so a run from elsewhere may name a model but never a server."""
-    if "://" in name:
-        raise InputError(f"the run records a server's address, which only you may choose; give {option}")
-    return name
 
 
 def _print_agreement(result: "Agreement") -> None:
