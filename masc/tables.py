@@ -23,12 +23,15 @@ SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv")
 SHEETS = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".numbers")
 """What spreadsheets save. Workbooks are recognised only to say how to save them."""
 MAX_TABLE_BYTES = 100_000_000
+MAX_ROWS = 1_000_000
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 20
 
 
 class Row(dict[str, str]):
     """Cells by lower-case column name, without surrounding space. `place` is the file and line, for messages."""
+
+    __slots__ = ("place",)
 
     def __init__(self, cells: Mapping[str, str], place: str) -> None:
         super().__init__(cells)
@@ -40,7 +43,10 @@ def read_table(path: Path, required: Sequence[str] = ()) -> list[Row]:
 
     Every row has the required columns, though their cells may be empty. A JSON null is an empty cell.
     """
-    table = list((_json_rows if path.name.lower().endswith(rows.SUFFIXES) else _csv_rows)(path, required))
+    read = _json_rows if path.name.lower().endswith(rows.SUFFIXES) else _csv_rows
+    table = list(islice(read(path, required), MAX_ROWS + 1))
+    if len(table) > MAX_ROWS:
+        raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows")
     if not table:
         raise InputError(f"{path} has no rows")
     return table

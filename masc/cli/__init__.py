@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +13,8 @@ import masc
 from masc.cli import audit, figurative, fv, gate, harden, judging, regress, report, screen, search, study, tasks, verify
 from masc.cli.command import adopt, remember_config
 from masc.cli.terminal import NoticeHandler, notice
-from masc.errors import MascError
+from masc.errors import IncompleteError, MascError
+from masc.files import explained
 
 app = typer.Typer(
     help="Find, prove and stop skills that make a coder model write correct but slower code.",
@@ -74,14 +76,34 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Skills hold any character, and not every terminal does.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="masc")
+        _run()
     except MascError as error:
         notice(f"masc: {error}")
         sys.exit(error.exit_code)
-    except OSError as error:
-        notice(f"masc: {error}")
-        sys.exit(MascError.exit_code)
     except Exception:
         # Python's own exit code for a crash is 1, which here means "flagged".
         logging.getLogger(__name__).exception("masc: internal error; please report it")
         sys.exit(MascError.exit_code)
+
+
+def _run() -> None:
+    try:
+        app(prog_name="masc")
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer and Rich exit with 1 for it.
+            raise IncompleteError("the output was closed before all of it was read") from None
+        raise
+    except OSError as error:
+        raise explained(error) from error
+    except MemoryError:
+        raise IncompleteError("there is not enough memory") from None
+    finally:
+        _flush()
+
+
+def _flush() -> None:
+    try:
+        print(end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python would try again as it exits.
+        raise explained(error, "cannot write the output") from error

@@ -164,6 +164,8 @@ def _connected(folder: Path, mode: str) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(uri, uri=True, isolation_level=None)) as connection:
             yield connection
     except sqlite3.OperationalError as error:
+        if not hasattr(error, "sqlite_errorcode"):  # It is Python's own, for text that is not UTF-8.
+            raise InputError(f"{folder / FILE_NAME} is damaged: it holds text that cannot be read") from error
         raise IncompleteError(f"cannot use {folder / FILE_NAME}: {error}. Finished work is kept.") from error
     except sqlite3.IntegrityError:
         raise
