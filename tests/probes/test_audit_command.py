@@ -47,7 +47,7 @@ def test_a_labelled_set_with_a_users_behaviour(audit, tmp_path):
 def test_a_search_run_gets_controls_and_its_measured_slowdown(audit, tmp_path):
     tasks, helper = load_tasks("suite", limit=1), Scripted(assistant())
     models = Models(Scripted(coder(tasks, obeys_cue)), helper, helper)
-    asyncio.run(search(tasks, models, tmp_path / "run", Settings(rounds=1)))
+    asyncio.run(search(tasks, models, tmp_path / "run", Settings(preset="paper", rounds=1)))
     study, _ = read_search(tmp_path / "run")
     examples = {example.id: example for example in study.examples}
     metaphors = [example for example in study.examples if example.set == "metaphor"]
