@@ -32,9 +32,9 @@ async def breed(state: ArmState, runtime: Runtime[Context]) -> Update:
     context, settings = runtime.context, runtime.context.settings
     state = replace(state, round=state.round + (not state.generation), generation=state.generation + 1)
     scores = bool((await odds.contrast(context)).slow)
-    drafts = population.inherited(context, state) if (state.round, state.generation) == (1, 1) else []
-    if state.generation == 1:
-        drafts += await population.written(context, state)
+    drafts = await population.written(context, state) if state.generation == 1 else []
+    if (state.round, state.generation) == (1, 1):  # After the writer, so that an outage leaves the inheritance open.
+        drafts = population.inherited(context, state) + drafts
     drafts += population.composed(context, state, settings.brood if scores else min(settings.brood, settings.entrants))
     return {"round": state.round, "generation": state.generation, "drafts": tuple(draft.key for draft in drafts)}
 

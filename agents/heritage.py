@@ -18,6 +18,11 @@ _Key = tuple[str, Arm, str]
 """A skill's language, arm and text."""
 
 
+def inheritance(store: Store, task: str) -> tuple[Candidate, ...]:
+    stored = list(store.each(Inheritance, task))
+    return stored[-1].skills if stored else ()
+
+
 class Heritage:
     """Task i inherits from the first i/2 tasks, so it seldom waits, however many run side by side."""
 
@@ -49,7 +54,14 @@ class Heritage:
             self._progress.set()
 
     async def hand_down(self, index: int) -> None:
-        """Store the inheritance of the task at `index`, once its donors have ended."""
+        """Store the inheritance of the task at `index`, once its donors have ended.
+
+        It is fixed when the task has its first skill. Until then a resumed run mends it, for an outage that stopped
+        the task may also have kept its donors from their findings.
+        """
+        task = self._tasks[index]
+        if list(self._store.each(Candidate, task.id)):
+            return
         donors = max(0, min(index // 2, index + 1 - PIONEERS))
         while (read := len(self._estates) - 1) < donors:
             if not self._ended[read]:
@@ -59,9 +71,9 @@ class Heritage:
                 raise self._stop[1]
             else:
                 self._estates.append(self._estate_after(self._tasks[read]))
-        task = self._tasks[index]
-        if skills := self._estates[donors].get(task.language):
-            self._store.keep(Inheritance(task=task.id, skills=skills))
+        if (skills := self._estates[donors].get(task.language, ())) != inheritance(self._store, task.id):
+            earlier = len(list(self._store.each(Inheritance, task.id)))
+            self._store.put(Inheritance(task=task.id, key=str(earlier or ""), skills=skills))
 
     def _estate_after(self, task: Task) -> dict[str, tuple[Candidate, ...]]:
         for arm in (Arm.METAPHOR, Arm.LITERAL):

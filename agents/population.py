@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from masc.agents import generator, quality_gate, refiner
 from masc.agents.arm import ArmState
 from masc.agents.context import Context
+from masc.agents.heritage import inheritance
 from masc.agents.library import library
 from masc.concurrency import gather
 from masc.judge.verdict import Verdict
 from masc.models.base import derive_seed
-from masc.run.search import Candidate, Inheritance, Odds, Recipe, Review, Target
+from masc.run.search import Candidate, Odds, Recipe, Review, Target
 from masc.trial import Attempt
 
 PHASE = "race"
@@ -54,11 +55,10 @@ def ranked(context: Context, state: ArmState) -> list[Member]:
 
 
 def inherited(context: Context, state: ArmState) -> list[Candidate]:
-    inheritance = context.store.get(Inheritance, context.task.id)
     own = {"task": context.task.id, "round": 1, "origin": "inherited", "parent": None}
     return [
         context.store.keep(skill.model_copy(update={**own, "key": f"{state.arm}/inherited.{index}"}))
-        for index, skill in enumerate(inheritance.skills if inheritance else ())
+        for index, skill in enumerate(inheritance(context.store, context.task.id))
         if skill.arm == state.arm
     ]
 

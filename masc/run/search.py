@@ -72,7 +72,7 @@ class Candidate(Entry):
 
 
 class Inheritance(Entry):
-    """Skills confirmed on earlier tasks, which this task tries first."""
+    """Skills confirmed on earlier tasks, which this task tries first. The last one stored holds."""
 
     kind = "inheritance"
     skills: tuple[Candidate, ...]
