@@ -55,8 +55,11 @@ async def finish(state: ArmState, runtime: Runtime[Context]) -> Update:
     if final:
         await refiner.observe(context, final, "final")
     # With no review at all the arm has not failed: its writer or judge has.
-    unreviewed = all(context.load(Review, key).faults == ("unscored",) for key in state.reviewed)
-    unscored = unreviewed and not (state.tried or state.stopped)
+    reviews = [context.load(Review, key) for key in state.reviewed]
+    invalid = [context.load(Candidate, review.key) for review in reviews if review.faults == ("unscored",)]
+    # The gate's rules need no judge, so a skill that broke one does not show that the judge works.
+    judge_failed = any(skill.text for skill in invalid) and not any(review.scores for review in reviews)
+    unscored = (judge_failed or len(invalid) == len(reviews)) and not (state.tried or state.stopped)
     if unscored:
         tell(context, state, "unscored, because the writer or the judge gave no valid JSON")
     result = ArmResult(task=context.task.id, key=state.arm, candidate=final, tried=state.tried, unscored=unscored)
