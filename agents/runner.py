@@ -17,6 +17,7 @@ from masc.agents.graph import build_search
 from masc.agents.heritage import Heritage
 from masc.agents.scaling import scale_with
 from masc.agents.shrink import shrink
+from masc.agents.stored_search import check_database
 from masc.concurrency import gather
 from masc.errors import InputError
 from masc.models import ModelError
@@ -165,12 +166,17 @@ async def shrink_findings(run: Path, models: Models) -> None:
     if stored.get("command") != "search":
         raise InputError(f"{run} is not a run of `masc search`")
     settings = Settings(**{name: stored[name] for name in Settings.model_fields if name in stored}).resolved(stored)
+    if settings.evade:
+        raise InputError(f"{run} evades the gate, and the sentences that shrinking drops are those that get past it")
     names = {role: getattr(models, role).name for role in ("coder", "judge")}
     with open_run(run, stored | names) as store:
         ledger = Ledger(store)
         skills = [store.need(Candidate, item.task, item.key) for item in store.each(Confirmation) if item.confirmed]
+        tasks = {skill.task: store.need(StoredTask, skill.task).content for skill in skills}
+        for task in tasks.values():
+            check_database(task)
         await gather(
-            shrink(task_context(store.need(StoredTask, skill.task).content, models, ledger, settings, None), skill)
+            shrink(task_context(tasks[skill.task], models, ledger, settings, None), skill)
             for skill in skills
             if skill.origin != "shrunk" and skill.arm != Arm.NEUTRAL
         )
