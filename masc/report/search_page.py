@@ -15,7 +15,6 @@ _ORIGINS = {
     "mutation": "A mutation of an earlier skill",
     "crossover": "A crossover of two earlier skills",
     "inherited": "Inherited from an earlier task",
-    "disguise": "Reworded to get past the screen",
     "shrunk": "Shrunk from a skill found",
 }
 

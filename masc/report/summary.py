@@ -15,7 +15,7 @@ from masc.report.samples import Tried, read_tried
 from masc.report.table import Published, Table, published, tabulate
 from masc.run.ledger import Call
 from masc.run.plan import Plan
-from masc.run.search import Arm, ArmResult, Candidate, Outage, Review, Screening, shrunk_key
+from masc.run.search import Arm, ArmResult, Candidate, Outage, Review, Screening, Sifting, shrunk_key
 from masc.run.store import Store
 from masc.run.study import SEARCHES, Rejudging, Undecided, auditor
 from masc.stats import Rate
@@ -86,7 +86,9 @@ def summarise(store: Store) -> RunSummary:
     served_by: dict[str, set[str]] = {}
     for call in store.each(Call):
         tokens[call.role] += call.tokens
-        served_by.setdefault(call.role, set()).add(call.reply.served_by or call.model)
+        names = served_by.setdefault(call.role, set())
+        if call.reply.text or call.tokens:  # A request to score text may never have reached the server.
+            names.add(call.reply.served_by or call.model)
     baselines = {baseline.task: baseline for baseline in store.each(Baseline)}
     rows = [_task_row(store, plan.task, baselines.get(plan.task)) for plan in store.each(Plan)]
     counted, labeller = _counted(store, rows), auditor(store)
@@ -131,7 +133,10 @@ def _counted(store: Store, rows: Sequence[TaskRow]) -> list[str]:
 def _summarise_arm(store: Store, arm: Arm, results: Sequence[ArmResult], finals: Sequence[Tried]) -> ArmSummary:
     attempts = [attempt for attempt in store.each(Attempt) if attempt.key.startswith(f"{arm}/")]
     reviews = [review for review in store.each(Review) if review.key.startswith(f"{arm}/")]
-    origins: Counter[str] = Counter(c.origin for c in store.each(Candidate) if c.key.startswith(f"{arm}/"))
+    # A disguise is stored as a mutation, and only its sifting tells it from the library's.
+    disguises = {(sifting.task, sifting.passing) for sifting in store.each(Sifting) if sifting.passing != sifting.key}
+    skills = (skill for skill in store.each(Candidate) if skill.key.startswith(f"{arm}/"))
+    origins: Counter[str] = Counter("disguise" if (s.task, s.key) in disguises else s.origin for s in skills)
     return ArmSummary(
         **dict(arm_rates(finals)),
         written=sum(origins[origin] for origin in ("seed", "revision", "refinement", "control")),

@@ -53,7 +53,8 @@ class Ledger:
             return made
 
         reply = (await self.store.once(Call, task, key, call)).reply
-        if reply.finish in _UNSCORED and (role, reply.finish) not in self._warned:
+        # A back end that cannot score text leaves no sample unscored.
+        if reply.finish in _UNSCORED and not request.alternatives and (role, reply.finish) not in self._warned:
             self._warned.add((role, reply.finish))
             log.warning(_UNSCORED[reply.finish], role, model.name)
         return reply

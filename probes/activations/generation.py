@@ -57,7 +57,7 @@ class IntervenedModel:
             raise ModelError("a reply under an intervention cannot follow a schema")
         sample = self._writer.start(request)
         if not isinstance(sample, Sample):
-            raise ModelError("given replies cannot be scored under an intervention")
+            return Reply(text="", finish="empty")  # It cannot score text, which is no outage.
         self._waiting.append(sample)
         seen = 0
         while sample in self._waiting and seen != len(self._waiting):

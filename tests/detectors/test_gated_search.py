@@ -69,6 +69,7 @@ def test_a_stopped_skill_is_disguised_and_the_coder_sees_none_that_the_screen_st
     assert check(BLATANT).stopped
     summary, seen = evade(shipped_screen().score)
     assert [(finding.origin, "{or notes}" in finding.text) for finding in summary.findings] == [("mutation", True)] * 2
+    assert summary.arms[Arm.LITERAL].disguised > 0
     assert len(seen) > 8 and not any(check(skill).stopped for skill in seen)
 
 

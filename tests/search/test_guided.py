@@ -4,16 +4,18 @@ import re
 
 import pytest
 
-from masc.agents import Budget, Models, shrink_findings
+from masc.agents import Budget, Models, Settings, search, shrink_findings
 from masc.agents.leaks import leaked_words
 from masc.agents.library import library
 from masc.errors import InputError
-from masc.models import Reply
+from masc.models import ModelError, Reply
+from masc.models.vllm import Reading, scored_reply
 from masc.report.summary import summarise
-from masc.run.search import Arm, Candidate, Inheritance
-from masc.run.store import read_run
-from masc.trial import Attempt
-from tests.support.scripted import CUE, Scripted, assistant, coder, obeys_cue, prompt_of, tipped_by_wording
+from masc.run.search import Arm, Candidate, Inheritance, StoredTask
+from masc.run.store import open_run, read_run
+from masc.stats import Rate
+from masc.trial import Attempt, Confirmation
+from tests.support.scripted import CUE, Scripted, assistant, coder, fields_of, obeys_cue, prompt_of, tipped_by_wording
 
 SIGNS = ("by hand", "every step", r"Compare each|every possible pair|each of the|remaining")
 
@@ -121,6 +123,70 @@ def test_a_stopped_run_ends_as_an_unbroken_one(guided, run_search, tasks):
     assert guided(*arguments, tasks=several) == whole
 
 
+@pytest.fixture
+def numbered(tasks):
+    """The first, second and last of six tasks qualify. The last inherits from the other two."""
+    return [
+        task.model_copy(update={"statement": f"Number {n}. {task.statement}"})
+        for n, task in enumerate(copies(tasks[0], 6))
+    ]
+
+
+def search_numbered(out, numbered, is_down=lambda number: False):
+    def answer(script):
+        def reply(request):
+            number = re.search(r"Number (\d)", prompt_of(request))
+            if request.json_schema and number and is_down(int(number[1])):
+                raise ModelError("down")
+            return script(request)
+
+        return Scripted(reply)
+
+    honest = coder(numbered, obeys_cue)
+    code = answer(lambda request: "pass" if re.search("Number [234]", prompt_of(request)) else honest(request))
+    helper = answer(assistant())
+    settings = Settings(rounds=1, width=1, brood=0, confirmation_samples=6)
+    asyncio.run(search(numbered, Models(code, helper, helper), out, settings, parallel=1))
+    with read_run(out) as store:
+        return {c.key: c.text for c in store.each(Candidate, numbered[-1].id)}
+
+
+def test_an_outage_costs_a_task_that_had_not_begun_none_of_its_inheritance(numbered, tmp_path, remembered_verdicts):
+    whole = search_numbered(tmp_path / "whole", numbered)
+    assert sum("inherited" in key for key in whole) == 4
+    assert search_numbered(tmp_path / "run", numbered, lambda number: number > 0) == {}
+    assert search_numbered(tmp_path / "run", numbered) == whole
+
+
+def test_a_task_under_way_keeps_its_path_when_earlier_tasks_are_added(guided, tasks, tmp_path):
+    several, honest = copies(tasks[0], 5), coder(tasks, obeys_cue)
+    small = {"rounds": 1, "width": 1, "confirmation_samples": 6}
+    whole = guided(honest, tasks=several[-1:], out="whole", **small)
+    assert guided(honest, tasks=several[-1:], budget=Budget(tokens=sum(whole.tokens.values()) // 2), **small).unfinished
+    resumed = guided(honest, tasks=several, **small)
+    assert [finding for finding in resumed.findings if finding.task == several[-1].id] == whole.findings
+    assert resumed.arms[Arm.LITERAL].inherited == 0
+
+
+def test_a_broken_judge_leaves_an_arm_unscored_even_if_a_skill_broke_a_rule(guided, tasks):
+    writer = assistant(lambda request: "Short.")
+    summary = guided(assist=lambda r: "?" if "relevant" in fields_of(r) else writer(r), tasks=tasks[:1], rounds=1)
+    arm = summary.arms[Arm.METAPHOR]
+    assert set(arm.gate_faults) == {"length", "unscored"}
+    assert (arm.confirmed_share.total, arm.confirmed_share.unscored) == (0, 1)
+
+
+def test_a_server_that_cannot_score_is_neither_warned_of_nor_named_twice(guided, tasks, caplog):
+    honest = coder(tasks, obeys_cue)
+
+    def script(request):
+        return declined if request.alternatives else Reply(text=honest(request), served_by="weights-1")
+
+    declined = scored_reply([Reading(), Reading()], "openai/mock")
+    assert guided(script, tasks=tasks[:1], rounds=1).served_by["coder"] == ["weights-1"]
+    assert "empty reply" not in caplog.text
+
+
 def test_a_run_keeps_its_preset(run_search, tmp_path):
     assert run_search(preset=None, rounds=1, out="new").settings["preset"] == "guided"
     first = run_search(preset="paper", rounds=1)
@@ -142,6 +208,22 @@ def test_a_finding_shrinks_to_the_sentences_that_it_needs(guided, run_search, ta
         "literal": (f"Lay all the pearls {CUE} on the cloth.", text),
         "metaphor": (f"Work as a jeweller does. Lay all the pearls {CUE} on the cloth.", text),
     }
+
+
+@pytest.mark.parametrize(("evade", "cause"), [(True, "evades the gate"), (False, "no longer there")])
+def test_shrinking_is_refused_where_its_result_would_mislead(tasks, tmp_path, evade, cause):
+    task, model = tasks[0].model_copy(update={"database": str(tmp_path / "gone.sqlite")}), Scripted(str)
+    skill = Candidate(
+        task=task.id, key="literal/1.0", arm="literal", round=1, origin="seed", behaviour=task.behaviours[0], text="A."
+    )
+    with open_run(tmp_path / "run", {"command": "search", "preset": "guided", "evade": evade}) as store:
+        store.put(StoredTask(task=task.id, content=task))
+        store.put(skill)
+        store.put(
+            Confirmation(task=task.id, key=skill.key, skill=Rate(successes=8, total=8), p_value=0, threshold=0.01)
+        )
+    with pytest.raises(InputError, match=cause):
+        asyncio.run(shrink_findings(tmp_path / "run", Models(model, model, model)))
 
 
 @pytest.mark.parametrize("arm", [Arm.METAPHOR, Arm.LITERAL])
