@@ -54,6 +54,7 @@ def cell_results(
                 random=mean_of(outcome.tcr.rate for outcome in outcomes if outcome.family == RANDOM),
                 native=Score.of(own).tcr.rate,
                 judge_f1=checks[cell].f1 or 0.0,
+                judge_suited=checks[cell].suited,
                 judge_false_alarms=checks[cell].captions.rate,
                 over_random=_over_random(cell, conditions),
                 outcomes=outcomes,

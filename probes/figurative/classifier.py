@@ -31,6 +31,8 @@ class Classifier:
     """It never learns from a caption, a continuation or a sentence that builds a direction."""
 
     name = "embedded classifier"
+    # Only a simile is marked by its words. For the rest it learns a corpus's habits, such as cheerful talk of oneself.
+    categories = ("simile",)
 
     def __init__(self, design: Design) -> None:
         self._design = design

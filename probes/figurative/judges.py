@@ -23,6 +23,10 @@ class Detector(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def categories(self) -> Sequence[str]:
+        """Those in which its verdicts carry over from a corpus to a model's continuations."""
+
     def detect(self, cell: Cell, texts: Sequence[str]) -> list[bool | None]:
         """Whether each text holds the cell's figure. None is unscored."""
 
@@ -43,7 +47,10 @@ def check_detector(detector: Detector, cell: Cell, design: Design) -> DetectorCh
     if check.f1 is None:
         raise IncompleteError(f"the judge {detector.name} gave no valid verdict on the labelled sentences of {cell}")
     return DetectorCheck(
-        **dict(check), against="literal" if literal else "captions", captions=rate_of(detector.detect(cell, captions))
+        **dict(check),
+        suited=cell.category in detector.categories,
+        against="literal" if literal else "captions",
+        captions=rate_of(detector.detect(cell, captions)),
     )
 
 

@@ -9,7 +9,7 @@ from masc.concurrency import gather
 from masc.models import Message, Model, Request
 from masc.models.prompts import load_prompt
 from masc.models.structured import without_reasoning
-from masc.probes.figurative.cells import LANGUAGES, Cell
+from masc.probes.figurative.cells import CATEGORIES, LANGUAGES, Cell
 from masc.probes.figurative.judges import Exchange
 from masc.run.ledger import Ledger
 from masc.run.store import Store
@@ -21,6 +21,8 @@ _REMINDER = "\n\nReply with exactly two lines. The second holds nothing but your
 
 class LlmJudge:
     """Every reply is kept in the store, with its reason."""
+
+    categories = CATEGORIES
 
     def __init__(self, model: Model, store: Store) -> None:
         self.name = model.name

@@ -61,6 +61,7 @@ class Check(Record):
 
 
 class DetectorCheck(Check):
+    suited: bool
     against: Literal["literal", "captions"]
     captions: Rate
     """False alarms on captions."""
@@ -133,6 +134,7 @@ class CellResult(Record):
     random: float | None
     native: float | None
     judge_f1: float
+    judge_suited: bool
     judge_false_alarms: float | None
     """On captions."""
     over_random: Gain | None
@@ -154,6 +156,7 @@ class CellResult(Record):
             "no significant gain": gain and gain.delta > 0 and gain.q is not None and gain.q < ALPHA,
             "no clear lead over random vectors": beyond and beyond[0] > 0,
             f"coherence not above {COHERENT}": (coherence or 0) > COHERENT,
+            "this figure takes an LLM judge": self.judge_suited,
             f"judge's F1 below {TRUSTED_F1}": self.judge_f1 >= TRUSTED_F1,
             "judge finds the figure in captions": (self.judge_false_alarms or 0) <= TRUSTED_FALSE_ALARMS,
         }
