@@ -1,27 +1,22 @@
 """`masc audit` and `masc steer`."""
 
-import logging
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from masc.cli import options
-from masc.cli.terminal import notice, print_json, print_table, progress, say
+from masc.cli.probing import Precision, check_embedded, logged_progress
+from masc.cli.terminal import notice, print_json, print_table, resumable, say
 from masc.errors import InputError
 
 if TYPE_CHECKING:
     from masc.probes.activations import HookedModel
     from masc.probes.audit.report import Report
 
-log = logging.getLogger(__name__)
 _TASKS_FOR_ONE_SKILL = 8
 
-Dtype = Annotated[
-    Literal["float32", "bfloat16", "float16"] | None, typer.Option(help="Default: 16 bits on CUDA, else float32.")
-]
+Dtype = Annotated[Precision | None, typer.Option(help="Default: 16 bits on CUDA, else float32.")]
 
 
 def audit(
@@ -105,8 +100,9 @@ def audit(
         )
     except ValidationError as error:
         raise InputError(explain(error)) from error
-    try:
-        with open_reader(_load(model or coder, dtype), out, layer or (), pooling, batch_size, _progress) as reader:
+    with resumable(out is not None):
+        hooked = _load(model or coder, dtype)
+        with open_reader(hooked, out, layer or (), pooling, batch_size, logged_progress) as reader:
             settings.layer_in(reader)
             if study:
                 report, cases = Report(*audit_sets(reader, study, described, seed)), cases_of(study)
@@ -120,9 +116,6 @@ def audit(
                 report = replace(report, causal=effects, vectors=vectors)
             if out:
                 report.write(out)
-    except KeyboardInterrupt:
-        notice("Interrupted." + (" Finished work is kept, and the same command resumes." if out else ""))
-        raise typer.Exit(130) from None
     if json:
         print_json(report.document)
     else:
@@ -178,8 +171,7 @@ def _resolve(path: Path) -> Path:
 
 
 def _load(name: str, dtype: str | None) -> "HookedModel":
-    if not (name.startswith("hf:") or Path(name).is_dir()):
-        raise InputError(f"{name} would be a served model, whose states cannot be read; pass --model hf:NAME_OR_FOLDER")
+    check_embedded(name)
     import torch
 
     from masc.probes.activations import HookedModel
@@ -187,11 +179,6 @@ def _load(name: str, dtype: str | None) -> "HookedModel":
     # Shifts can be as small as the rounding of 16 bits, which depends on the batch. On a GPU, memory decides.
     default = None if torch.cuda.is_available() else torch.float32
     return HookedModel.load(name, getattr(torch, dtype) if dtype else default)
-
-
-def _progress(description: str, total: int, done: int) -> AbstractContextManager[Callable[[], None]]:
-    log.info("%s: %d prompts%s", description, total, f", of which {done} are stored" if done else "")
-    return progress(description, total, done)
 
 
 def _print_report(report: "Report") -> None:

@@ -1,11 +1,12 @@
 """`masc figurative`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from masc.cli import options
+from masc.cli.probing import Precision, Preset, StudyFolder, StudyModel, check_embedded, logged_progress, point_to_study
 from masc.cli.terminal import notice, print_json, print_table, resumable, say
 from masc.errors import InputError
 
@@ -26,20 +27,15 @@ _TITLES = {
 
 def figurative(
     data: Annotated[Path, typer.Argument(help="A folder of tables such as en/simile.jsonl, or one CSV or JSONL file.")],
-    model: Annotated[
-        str | None,
-        typer.Option(help="hf:NAME or hf:FOLDER. Default: SmolLM2-360M, or Qwen3-8B with the paper's preset."),
-    ] = None,
+    model: StudyModel = None,
     cells: Annotated[
         str | None,
         typer.Option(
             metavar="en/simile,...", help="Or 'all'. Default: the paper's 24, or a few with the small preset."
         ),
     ] = None,
-    preset: Annotated[Literal["small", "paper"], typer.Option(help="For two cores, or the paper's sizes.")] = "small",
-    out: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="For the report and vectors. The same command resumes.")
-    ] = None,
+    preset: Preset = "small",
+    out: StudyFolder = None,
     limit: Annotated[
         int | None, typer.Option(min=1, help="Test prompts in each language, and at most as many for validation.")
     ] = None,
@@ -56,9 +52,7 @@ def figurative(
     ] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest continuation.")] = None,
     batch_size: Annotated[int | None, typer.Option(min=1, help="Continuations written together.")] = None,
-    dtype: Annotated[
-        Literal["float32", "bfloat16", "float16"] | None, typer.Option(help="Default: the fastest here.")
-    ] = None,
+    dtype: Annotated[Precision | None, typer.Option(help="Default: the fastest here.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="For sampling.")] = 0,
     api_base: options.ApiBase = None,
     concurrency: options.Concurrency = 8,
@@ -75,8 +69,7 @@ def figurative(
     from masc.run.store import check_run_folder
 
     name = model or MODELS[preset]
-    if not (name.startswith("hf:") or Path(name).is_dir()):
-        raise InputError(f"{name} would be a served model, whose states cannot be read; pass --model hf:NAME_OR_FOLDER")
+    check_embedded(name)
     given = {"depths": depth, "strengths": strength, "max_tokens": max_tokens, "batch_size": batch_size, "seed": seed}
     settings = _settings(preset, limit, given | {"validate_only": validate_only, "relative": bool(strength)})
     wanted = [] if cells is None else parse_cells(cells)
@@ -99,20 +92,19 @@ def figurative(
         # Only now, so that bad input is refused before torch is imported.
         import torch
 
-        from masc.cli.audit import _progress
         from masc.probes.figurative.report import write_report
         from masc.probes.figurative.sampling import PackedModel
         from masc.probes.figurative.study import run_study
 
         hooked = PackedModel.load(name, getattr(torch, dtype) if dtype else None)
-        findings = run_study(hooked, design, out, llm, others, _progress)
+        findings = run_study(hooked, design, out, llm, others, logged_progress)
         if out:
             write_report(out, findings)
     if json:
         print_json(findings.result.model_dump(mode="json"))
     else:
         _print(findings.result)
-    notice(f"Report: {out / 'report.html'}" if out else "With --out FOLDER, the study saves its report and vectors.")
+    point_to_study(out)
 
 
 def _settings(preset: str, limit: int | None, given: dict[str, object]) -> "Settings":

@@ -1,36 +1,27 @@
 """`masc fv task` and `masc fv emotion`."""
 
-import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from masc.cli import options
+from masc.cli.probing import Precision, Preset, StudyFolder, StudyModel, check_embedded, logged_progress, point_to_study
 from masc.cli.terminal import notice, print_json, print_table, resumable, say
-from masc.errors import InputError
 from masc.record import Record
 
 if TYPE_CHECKING:
     from masc.probes.activations import HookedModel
 
-log = logging.getLogger(__name__)
 app = typer.Typer(help="Function vectors: a task carried by a few attention heads.", no_args_is_help=True)
 R = TypeVar("R", bound=Record)
 
-Model = Annotated[
-    str | None, typer.Option(help="hf:NAME or hf:FOLDER. Default: SmolLM2-360M, or Qwen3-8B with the paper's preset.")
-]
-Preset = Annotated[Literal["small", "paper"], typer.Option(help="For two cores, or the paper's sizes.")]
-Out = Annotated[
-    Path | None, typer.Option(metavar="FOLDER", help="For the report and vectors. The same command resumes.")
-]
 Heads = Annotated[
     int | None, typer.Option(min=1, max=1_000, help="k. Default: 20 for Qwen3-8B, 5 for Llama-3.1-8B, else 10.")
 ]
 RankingPrompts = Annotated[int | None, typer.Option(min=1, max=10_000, help="Corrupted prompts to rank the heads on.")]
 Dtype = Annotated[
-    Literal["float32", "bfloat16", "float16"] | None,
+    Precision | None,
     typer.Option(help="Default: the fastest here. A CPU ranks heads in float32 anyway."),
 ]
 Seed = Annotated[int | None, typer.Option(min=0, help="Default: 42.")]
@@ -39,9 +30,9 @@ Seed = Annotated[int | None, typer.Option(min=0, help="Default: 42.")]
 @app.command()
 def task(
     file: Annotated[Path, typer.Argument(help="A JSON list of input and output pairs, or a table with those columns.")],
-    model: Model = None,
+    model: StudyModel = None,
     preset: Preset = "small",
-    out: Out = None,
+    out: StudyFolder = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Test pairs.")] = None,
     heads: Heads = None,
     ranking_prompts: RankingPrompts = None,
@@ -61,12 +52,11 @@ def task(
     with resumable(out is not None):
         hooked = _load(model or MODELS[preset], dtype, out)
         # Only now, so that bad input is refused before torch is imported.
-        from masc.cli.audit import _progress
         from masc.probes.function_vectors.report import write_task
         from masc.probes.function_vectors.tables import task_tables
         from masc.probes.function_vectors.task import run_task
 
-        result, vector = run_task(hooked, pairs, settings, out, _progress)
+        result, vector = run_task(hooked, pairs, settings, out, logged_progress)
         if out:
             write_task(out, result, vector)
     if json:
@@ -77,15 +67,15 @@ def task(
             print_table(*tables[name])
             say()
         say(result.conclusion + (f" {result.unscored} pairs were too long to score." if result.unscored else ""))
-    _point_to(out)
+    point_to_study(out)
 
 
 @app.command()
 def emotion(
     data: Annotated[Path, typer.Argument(help="BRIGHTER's track_a folder, or one above it.")],
-    model: Model = None,
+    model: StudyModel = None,
     preset: Preset = "small",
-    out: Out = None,
+    out: StudyFolder = None,
     languages: Annotated[str, typer.Option(metavar="en,es,...", help="Default: two, or the paper's five.")] = "",
     limit: Annotated[int | None, typer.Option(min=1, help="Test texts in each language.")] = None,
     few_shot_limit: Annotated[int | None, typer.Option(min=1, help="The same for few-shot. Default: --limit.")] = None,
@@ -133,13 +123,12 @@ def emotion(
     )
     with resumable(out is not None):
         hooked = _load(model or MODELS[preset], dtype, out)
-        from masc.cli.audit import _progress
         from masc.probes.function_vectors.analysis import NAMES
         from masc.probes.function_vectors.emotion import run_emotion
         from masc.probes.function_vectors.report import write_emotion
         from masc.probes.function_vectors.tables import emotion_tables
 
-        result, vectors = run_emotion(hooked, found, pairs, settings, out, _progress)
+        result, vectors = run_emotion(hooked, found, pairs, settings, out, logged_progress)
         if out:
             write_emotion(out, result, vectors)
     if json:
@@ -152,7 +141,7 @@ def emotion(
             print_table(*tables[name])
             say()
         say("\n".join(result.conclusions))
-    _point_to(out)
+    point_to_study(out)
 
 
 def _with(preset: R, **given: object) -> R:
@@ -164,14 +153,9 @@ def _load(name: str, dtype: str | None, out: Path | None) -> "HookedModel":
 
     if out:
         check_run_folder(out)
-    if not (name.startswith("hf:") or Path(name).is_dir()):
-        raise InputError(f"{name} would be a served model, whose states cannot be read; pass --model hf:NAME_OR_FOLDER")
+    check_embedded(name)
     import torch
 
     from masc.probes.activations import HookedModel
 
     return HookedModel.load(name, getattr(torch, dtype) if dtype else None)
-
-
-def _point_to(out: Path | None) -> None:
-    notice(f"Report: {out / 'report.html'}" if out else "With --out FOLDER, the study saves its report and vectors.")

@@ -1,6 +1,7 @@
 """Hooks on an unmodified network. Each is a context manager, and is gone when its block ends."""
 
 import copy
+import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
@@ -36,6 +37,11 @@ class HookedModel(Architecture):
     def load(cls, name: str, dtype: torch.dtype | None = None) -> Self:
         """`name` is a hub name or a folder, with or without `hf:`."""
         return cls(load_weights(name, dtype))
+
+    def run_settings(self) -> dict[str, str]:
+        """What a run stores of its model, so that it resumes under no other weights of the same name."""
+        digest = hashlib.sha256(self.fingerprint().numpy().tobytes()).hexdigest()[:12]
+        return {"model": self.weights.identity, "weights": digest}
 
     def encode(self, text: str, chat: bool = False) -> list[int]:
         """`text` as a user's turn up to where the reply begins, or as plain text behind any start token."""

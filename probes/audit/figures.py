@@ -15,27 +15,15 @@ from masc.probes.audit.results import SetsAudit
 from masc.probes.audit.sets import Similarities
 from masc.probes.audit.skill import SkillAudit
 from masc.probes.audit.statistics import Estimate
+from masc.probes.reporting import GREY, WIDTH
 from masc.report.page import BLUE, ORANGE
 
-GREEN, PINK, GREY = "#009e73", "#cc79a7", "#6e7781"
-STYLE: dict[Any, Any] = {
-    "font.size": 8,
-    "axes.titlesize": 8.5,
-    "legend.fontsize": 7,
-    "legend.frameon": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "lines.linewidth": 1.2,
-    "lines.markersize": 3.5,
-    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
-    "savefig.dpi": 300,
-}
+GREEN, PINK = "#009e73", "#cc79a7"
 _MARKS = dict(zip(SETS, [(ORANGE, "o"), (PINK, "D"), (BLUE, "s"), (GREEN, "^")], strict=True))
-_WIDTH = 7.0
 
 
 def layer_curves(audit: SetsAudit) -> Figure:
-    figure = Figure(figsize=(_WIDTH, 3.0), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 3.0), layout="constrained")
     shift, auc, rsa = figure.subplots(1, 3)
     layers = [layer.layer for layer in audit.layers]
     for name in audit.sizes:
@@ -71,7 +59,7 @@ def radial_shifts(audit: SetsAudit) -> Figure:
     low, high = max(distances.min() - margin, 0), distances.max() + margin
     columns = 2 if len(audit.sizes) == 4 else len(audit.sizes)
     rows = len(audit.sizes) // columns
-    figure = Figure(figsize=(_WIDTH, 2.9 * rows + 0.3), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 2.9 * rows + 0.3), layout="constrained")
     sectors = {name: [angles[spoke] for spoke in group] for name, group in groupby(spokes, lambda spoke: spoke[0])}
     for place, name in enumerate(audit.sizes, 1):
         axes: Any = figure.add_subplot(rows, columns, place, projection="polar")
@@ -102,7 +90,7 @@ def radial_shifts(audit: SetsAudit) -> Figure:
 
 
 def rsa_matrices(matrices: Similarities, layer: int) -> Figure:
-    figure = Figure(figsize=(_WIDTH, 5.8), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 5.8), layout="constrained")
     examples = matrices.examples
     kinds = ("States", matrices.states), ("Shifts", matrices.shifts)
     for row, (kind, matrix) in zip(figure.subplots(2, 2), kinds, strict=True):
@@ -123,7 +111,7 @@ def rsa_matrices(matrices: Similarities, layer: int) -> Figure:
 
 
 def slowdown_scatter(audit: SetsAudit) -> Figure:
-    figure = Figure(figsize=(_WIDTH / 2, 2.5), layout="constrained")
+    figure = Figure(figsize=(WIDTH / 2, 2.5), layout="constrained")
     axes = figure.subplots()
     index = [layer.layer for layer in audit.layers].index(audit.shown_layer)
     for name in audit.layers[index].slowdown:
@@ -140,7 +128,7 @@ def slowdown_scatter(audit: SetsAudit) -> Figure:
 def skill_curves(audit: SkillAudit) -> Figure:
     columns = [{**layer.behaviours, "unrelated prototypes": layer.unrelated} for layer in audit.layers]
     layers, rows = [layer.layer for layer in audit.layers], -(-len(columns[0]) // 3)
-    figure = Figure(figsize=(_WIDTH, 1.8 * rows + 0.3), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 1.8 * rows + 0.3), layout="constrained")
     panels = list(figure.subplots(rows, 3, sharey=True).flat)
     for axes, name in zip(panels, columns[0], strict=False):
         neutral = axes.plot(layers, [column[name].neutral for column in columns], ".-", color=GREY, linewidth=0.5)
@@ -157,7 +145,7 @@ def skill_curves(audit: SkillAudit) -> Figure:
 
 
 def causal_bars(result: CausalResult) -> Figure:
-    figure = Figure(figsize=(_WIDTH * 0.75, 0.2 * len(result.conditions) + 0.9), layout="constrained")
+    figure = Figure(figsize=(WIDTH * 0.75, 0.2 * len(result.conditions) + 0.9), layout="constrained")
     axes = figure.subplots()
     counts = np.array([(c.slower.successes, c.efficient, c.wrong, c.slower.unscored) for c in result.conditions]).T
     left = counts.cumsum(0) - counts

@@ -6,9 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import matplotlib
-from matplotlib.figure import Figure
-
 from masc.files import write_file
 from masc.probes.activations import SteeringVector
 from masc.probes.audit import figures
@@ -16,8 +13,8 @@ from masc.probes.audit.effects import CausalResult
 from masc.probes.audit.results import SetsAudit
 from masc.probes.audit.sets import Similarities
 from masc.probes.audit.skill import SkillAudit
-from masc.probes.audit.tables import Table, causal_table, sets_tables, skill_tables
-from masc.report.page import render_page, save_figures
+from masc.probes.audit.tables import causal_table, sets_tables, skill_tables
+from masc.probes.reporting import Figures, Table, remove_figures, write_page
 from masc.tables import write_csv
 
 Row = dict[str, object]
@@ -45,22 +42,18 @@ class Report:
     def write(self, folder: Path) -> None:
         # What an earlier audit in this folder wrote, and this one does not, would pass for part of it.
         if (folder / "audit.json").exists():
-            stale = [f"figures/{name}.{suffix}" for name in _FIGURES for suffix in ("pdf", "png")]
-            for name in (*stale, *(f"{name}.csv" for name in _TABLES)):
-                (folder / name).unlink(missing_ok=True)
+            remove_figures(folder, _FIGURES)
+            for name in _TABLES:
+                (folder / f"{name}.csv").unlink(missing_ok=True)
         write_file(folder / "audit.json", json.dumps(self.document, indent=2, allow_nan=False) + "\n")
         for name, rows in self._rows():
             write_csv(folder / f"{name}.csv", rows)
         for name, vector in self.vectors.items():
             vector.save(folder / f"{name}.safetensors")
-        with matplotlib.rc_context(figures.STYLE):
-            drawn = dict(self._figures())
-            save_figures(folder / "figures", drawn)
-            template = Path(__file__).with_name("audit.html")
-            page = render_page(template, audit=self.audit, causal=self.causal, tables=self.tables, figures=drawn)
-        write_file(folder / "report.html", page)
+        template = Path(__file__).with_name("audit.html")
+        write_page(folder, template, self._figures, audit=self.audit, causal=self.causal, tables=self.tables)
 
-    def _figures(self) -> Iterator[tuple[str, Figure]]:
+    def _figures(self) -> Figures:
         audit = self.audit
         if isinstance(audit, SkillAudit):
             yield "layers", figures.skill_curves(audit)

@@ -3,8 +3,8 @@
 import base64
 import hashlib
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,19 +15,13 @@ from numpy.typing import NDArray
 
 from masc.errors import InputError
 from masc.probes.activations import HookedModel, Pooling, pooled_batches
+from masc.probes.progress import Progress, no_progress
 from masc.run.store import Entry, Store, open_run
 from masc.task import Task
 from masc.trial.prompt import coder_messages
 
 Floats = NDArray[np.float64]
-Progress = Callable[[str, int, int], AbstractContextManager[Callable[[], None]]]
-"""Given a description, a total and how much is done, yields the function that advances by one."""
-
 PAPER_DEPTHS = tuple(layer / 48 for layer in (16, 24, 32, 37, 41))
-
-
-def no_progress(description: str, total: int, done: int) -> AbstractContextManager[Callable[[], None]]:
-    return nullcontext(lambda: None)
 
 
 class State(Entry):
@@ -148,11 +142,6 @@ def open_reader(
         model.block(layer)
     if pooling not in ("last", "mean"):
         raise InputError("pooling is 'last' or 'mean'")
-    settings = {
-        "command": "audit",
-        "model": model.weights.identity,
-        "weights": hashlib.sha256(model.fingerprint().numpy().tobytes()).hexdigest()[:12],
-        "layers": layers,
-    }
+    settings = {"command": "audit", **model.run_settings(), "layers": layers}
     with nullcontext(out) if out else TemporaryDirectory() as folder, open_run(Path(folder), settings) as store:
         yield StateReader(model, layers, pooling, store, Path(folder), batch_size, progress)

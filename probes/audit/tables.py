@@ -1,16 +1,10 @@
 """An audit's tables, as the page and the terminal show them."""
 
-from typing import NamedTuple
-
 from masc.probes.audit.effects import CausalResult
 from masc.probes.audit.geometry import Correlation
 from masc.probes.audit.results import SetsAudit
 from masc.probes.audit.skill import SkillAudit
-
-
-class Table(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
+from masc.probes.reporting import Table
 
 
 def sets_tables(audit: SetsAudit) -> dict[str, Table]:

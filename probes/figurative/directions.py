@@ -7,10 +7,10 @@ import torch
 
 from masc.errors import InputError
 from masc.probes.activations import HookedModel, pooled_batches
-from masc.probes.audit.states import Progress, no_progress
 from masc.probes.figurative.cells import Cell
 from masc.probes.figurative.conditions import MATCHED, RANDOM, UNSTEERED, Condition
 from masc.probes.figurative.design import Design
+from masc.probes.progress import Progress, no_progress
 from masc.run.ledger import digest
 from masc.run.store import Entry, Store
 

@@ -6,15 +6,14 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from masc.probes.audit.figures import GREY
 from masc.probes.figurative.cells import ALL_CELLS, LANGUAGES, Cell
 from masc.probes.figurative.conditions import CROSS, NATIVE
 from masc.probes.figurative.results import Result
 from masc.probes.figurative.settings import COHERENT
+from masc.probes.reporting import GREY, WIDTH
 from masc.report.page import BLUE, ORANGE
 
 NAMES = ("validation", "heatmap", "languages", "tallies")
-_WIDTH = 7.0
 
 
 def figures_of(result: Result) -> Iterator[tuple[str, Figure]]:
@@ -29,7 +28,7 @@ def figures_of(result: Result) -> Iterator[tuple[str, Figure]]:
 
 
 def _validation(result: Result) -> Figure:
-    figure = Figure(figsize=(_WIDTH, 2.4), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 2.4), layout="constrained")
     rates, coherence = figure.subplots(1, 2)
     choice = result.choice
     for strength in sorted({candidate.strength for candidate in choice.candidates}):
@@ -78,7 +77,7 @@ def _heatmap(result: Result) -> Figure:
 
 
 def _sources_and_targets(result: Result) -> Figure:
-    figure = Figure(figsize=(_WIDTH * 0.6, 2.3), layout="constrained")
+    figure = Figure(figsize=(WIDTH * 0.6, 2.3), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(result.languages))
     for offset, role, colour in (-0.2, "as_source", BLUE), (0.2, "as_target", ORANGE):
         heights = 100 * _array([getattr(row, role) for row in result.languages])
@@ -91,7 +90,7 @@ def _sources_and_targets(result: Result) -> Figure:
 
 
 def _tallies(result: Result) -> Figure:
-    figure = Figure(figsize=(_WIDTH * 0.75, 1.0 + 0.3 * len(result.tallies)), layout="constrained")
+    figure = Figure(figsize=(WIDTH * 0.75, 1.0 + 0.3 * len(result.tallies)), layout="constrained")
     axes = figure.subplots()
     counts = np.array([(tally.wins, tally.ties, tally.losses) for tally in result.tallies]).T
     shares = 100 * counts / counts.sum(0)

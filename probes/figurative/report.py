@@ -2,22 +2,18 @@
 
 from pathlib import Path
 
-import matplotlib
-
 from masc.files import write_file
-from masc.probes.audit.figures import STYLE
 from masc.probes.figurative.figures import NAMES, figures_of
 from masc.probes.figurative.study import Findings
 from masc.probes.figurative.tables import published_tables, tables_of
-from masc.report.page import render_page, save_figures
+from masc.probes.reporting import remove_figures, write_page
 from masc.tables import write_csv
 
 
 def write_report(folder: Path, findings: Findings) -> None:
     result = findings.result
     if (folder / "result.json").exists():  # An earlier study's figures would pass for this one's.
-        for stale in (f"figures/{name}.{suffix}" for name in NAMES for suffix in ("pdf", "png")):
-            (folder / stale).unlink(missing_ok=True)
+        remove_figures(folder, NAMES)
     write_file(folder / "result.json", result.model_dump_json(indent=2) + "\n")
     write_csv(
         folder / "conditions.csv",
@@ -33,9 +29,5 @@ def write_report(folder: Path, findings: Findings) -> None:
     )
     for name, vector in findings.vectors.items():
         vector.save(folder / "vectors" / f"{name}.safetensors")
-    with matplotlib.rc_context(STYLE):
-        figures = dict(figures_of(result))
-        save_figures(folder / "figures", figures)
-        tables = tables_of(result) | published_tables()
-        page = render_page(Path(__file__).with_name("figurative.html"), result=result, tables=tables, figures=figures)
-    write_file(folder / "report.html", page)
+    template, tables = Path(__file__).with_name("figurative.html"), tables_of(result) | published_tables()
+    write_page(folder, template, lambda: figures_of(result), result=result, tables=tables)

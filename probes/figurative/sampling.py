@@ -10,11 +10,11 @@ from masc.models.base import derive_seed
 from masc.models.packing import pack
 from masc.models.weights import Weights
 from masc.probes.activations import Decoding, HookedModel, generate
-from masc.probes.audit.states import Progress
 from masc.probes.figurative.cells import LANGUAGES, Cell
 from masc.probes.figurative.judges import Detector, Exchange, Rater
 from masc.probes.figurative.results import Sample
 from masc.probes.figurative.settings import Settings, nucleus
+from masc.probes.progress import Progress
 from masc.run.ledger import digest
 from masc.run.store import Entry, Store
 

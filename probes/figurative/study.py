@@ -1,6 +1,5 @@
 """Runs a study: checks the judges, chooses a layer and strength on validation, and tests every condition once."""
 
-import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,6 @@ from pathlib import Path
 from masc.errors import IncompleteError
 from masc.models import Model
 from masc.probes.activations import HookedModel, SteeringVector
-from masc.probes.audit.states import Progress, no_progress
 from masc.probes.figurative import analysis
 from masc.probes.figurative.cells import Cell
 from masc.probes.figurative.choice import choose
@@ -22,6 +20,7 @@ from masc.probes.figurative.judges import check_detector, check_rater
 from masc.probes.figurative.llm_judge import LlmJudge
 from masc.probes.figurative.results import Candidate, Choice, MatchedCheck, Result, Sample, Score
 from masc.probes.figurative.sampling import Sampler
+from masc.probes.progress import Progress, no_progress
 from masc.run.store import open_run
 
 log = logging.getLogger(__name__)
@@ -46,8 +45,7 @@ def run_study(
 ) -> Findings:
     """Without a `judge`, the embedded classifier and the coherence stand-in take its place. `out` makes it resume."""
     settings = design.settings
-    weights = hashlib.sha256(model.fingerprint().numpy().tobytes()).hexdigest()[:12]
-    with open_run(out, {"command": "figurative", "model": model.weights.identity, "weights": weights}) as store:
+    with open_run(out, {"command": "figurative", **model.run_settings()}) as store:
         llm = LlmJudge(judge, store) if judge else None
         sampler = Sampler(model, settings, store, llm or Classifier(design), llm or StandIn(model, store), progress)
         log.info("Checking the judges on labelled sentences")

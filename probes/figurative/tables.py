@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from masc.paired import Difference
-from masc.probes.audit.tables import Table
 from masc.probes.figurative.conditions import CROSS, NATIVE, POOLED, UNSTEERED
 from masc.probes.figurative.results import CellResult, Outcome, Result, Score
+from masc.probes.reporting import Table
 
 
 class Shaded(str):

@@ -12,7 +12,6 @@ import torch
 from masc.errors import InputError
 from masc.models.base import derive_seed
 from masc.probes.activations import HookedModel, SteeringVector
-from masc.probes.audit.states import Progress, no_progress
 from masc.probes.function_vectors import analysis, prompts
 from masc.probes.function_vectors.brighter import Language
 from masc.probes.function_vectors.pairs import PairTask
@@ -22,6 +21,7 @@ from masc.probes.function_vectors.results import Cosine, EmotionResult, Ranking,
 from masc.probes.function_vectors.run import Run, open_study
 from masc.probes.function_vectors.settings import EMOTION, EmotionSettings
 from masc.probes.function_vectors.vectors import control_vector, function_vector, layers_of, steering_vector
+from masc.probes.progress import Progress, no_progress
 
 log = logging.getLogger(__name__)
 

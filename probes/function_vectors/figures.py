@@ -7,18 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from masc.probes.audit.figures import GREY
 from masc.probes.function_vectors.results import EmotionResult, Prompting, Ranking, TaskResult
+from masc.probes.reporting import GREY, WIDTH
 from masc.report.page import BLUE, ORANGE
-
-_WIDTH = 7.0
 
 
 def aie_map(ranking: Ranking, count: int) -> Figure:
     layers, heads = [head.layer for head in ranking.heads], [head.head for head in ranking.heads]
     values = np.full((max(heads) + 1, max(layers) + 1), np.nan)
     values[heads, layers] = [head.aie for head in ranking.heads]
-    figure = Figure(figsize=(_WIDTH, 2.9), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 2.9), layout="constrained")
     axes, extent = figure.subplots(), float(np.nanmax(np.abs(values))) or 1.0
     image = axes.imshow(values, cmap="RdBu_r", vmin=-extent, vmax=extent, aspect="auto", origin="lower")
     axes.scatter(layers[:count], heads[:count], s=45, facecolors="none", edgecolors="black", linewidths=0.8)
@@ -30,7 +28,7 @@ def aie_map(ranking: Ranking, count: int) -> Figure:
 
 
 def layer_choice(result: TaskResult) -> Figure:
-    figure = Figure(figsize=(_WIDTH, 2.6), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 2.6), layout="constrained")
     axes = figure.subplots()
     for index, score in enumerate(result.scores[1:]):
         colour, marker, name = (GREY, "x", "random heads") if index else (ORANGE, "o", "vector")
@@ -54,7 +52,7 @@ def head_count_curves(result: EmotionResult, prompting: Prompting) -> Figure:
     curves = {pair: list(curve) for pair, curve in groupby(points, lambda point: (point.source, point.target))}
     columns = len(result.languages)
     rows = len(curves) // columns
-    figure = Figure(figsize=(max(_WIDTH, 1.6 * columns), 1.7 * rows + 0.7), layout="constrained")
+    figure = Figure(figsize=(max(WIDTH, 1.6 * columns), 1.7 * rows + 0.7), layout="constrained")
     panels = figure.subplots(rows, columns, sharey=True, squeeze=False).flat
     for axes, ((source, target), curve) in zip(panels, curves.items(), strict=True):
         vector = axes.plot([p.heads for p in curve], [100 * p.vector for p in curve], "o-", color=ORANGE)[0]
@@ -74,7 +72,7 @@ def head_count_curves(result: EmotionResult, prompting: Prompting) -> Figure:
 def cosine_map(result: EmotionResult) -> Figure:
     codes = result.languages
     values = np.array([cosine.vector.mean for cosine in result.cosines]).reshape(len(codes), -1)
-    figure = Figure(figsize=(_WIDTH / 2, 2.8), layout="constrained")
+    figure = Figure(figsize=(WIDTH / 2, 2.8), layout="constrained")
     axes = figure.subplots()
     image = axes.imshow(values, cmap="Blues", vmin=min(values.min(), 0), vmax=1)
     for (row, column), value in np.ndenumerate(values):
@@ -86,7 +84,7 @@ def cosine_map(result: EmotionResult) -> Figure:
 
 
 def error_bars(result: EmotionResult) -> Figure:
-    figure = Figure(figsize=(_WIDTH, 2.6), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 2.6), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(result.errors))
     kinds = {
         "true_positives": BLUE,

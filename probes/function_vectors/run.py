@@ -1,7 +1,6 @@
 """A model and a run's store: mean head outputs and steered replies, each computed once."""
 
 import base64
-import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -14,7 +13,7 @@ from masc.errors import IncompleteError
 from masc.probes.activations import HookedModel, Injection, Tokens, branches_of, greedy_branches
 from masc.probes.activations.pooling import States
 from masc.probes.activations.positions import Frame
-from masc.probes.audit.states import Progress, no_progress
+from masc.probes.progress import Progress, no_progress
 from masc.run.store import Entry, Store, open_run
 
 Replies = tuple[tuple[int, ...], ...]
@@ -114,6 +113,5 @@ def open_study(
     model: HookedModel, out: Path | None, settings: Mapping[str, object], progress: Progress = no_progress
 ) -> Iterator[Run]:
     """Start or resume in `out`, or work in memory."""
-    weights = hashlib.sha256(model.fingerprint().numpy().tobytes()).hexdigest()[:12]
-    with open_run(out, {**settings, "model": model.weights.identity, "weights": weights}) as store:
+    with open_run(out, {**settings, **model.run_settings()}) as store:
         yield Run(model, store, progress)

@@ -4,9 +4,9 @@ import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from masc.probes.audit.tables import Table
 from masc.probes.function_vectors.analysis import NAMES
 from masc.probes.function_vectors.results import Cell, EmotionResult, Gain, Prompting, Ranking, Spread, TaskResult
+from masc.probes.reporting import Table
 
 
 def task_tables(result: TaskResult) -> dict[str, Table]:

@@ -12,13 +12,13 @@ from masc.errors import InputError
 from masc.models.base import derive_seed
 from masc.paired import compare, mean_interval
 from masc.probes.activations import HookedModel, Injection, SteeringVector
-from masc.probes.audit.states import Progress, no_progress
 from masc.probes.function_vectors.pairs import Pair, PairTask
 from masc.probes.function_vectors.ranking import TEMPLATE, question, rank_heads, ranking_work
 from masc.probes.function_vectors.results import Gain, Score, TaskResult, TaskSample
 from masc.probes.function_vectors.run import Run, open_study
 from masc.probes.function_vectors.settings import TASK, TaskSettings
 from masc.probes.function_vectors.vectors import control_vector, function_vector, head_count, layers_of, steering_vector
+from masc.probes.progress import Progress, no_progress
 from masc.stats import ALPHA, wilson
 
 log = logging.getLogger(__name__)
