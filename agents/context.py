@@ -56,6 +56,10 @@ class Settings(Sampling):
     screen: str | None = None
     """The identity of the screen's weights, if the search evades them or they are not the bundled ones."""
 
+    @classmethod
+    def of_run(cls, stored: Mapping[str, Any]) -> "Settings":
+        return cls(**{name: stored[name] for name in cls.model_fields if name in stored}).resolved(stored)
+
     @property
     def written(self) -> int:
         return self.seeds or (3 if self.preset == "paper" else 1)

@@ -26,7 +26,7 @@ async def evaluate(context: Context, attempt: Attempt, behaviour: Behaviour) -> 
 
     async def make() -> Evaluation:
         baseline = await context.trial.baseline()
-        strategy = f"{program.analysis.strategy} ({program.analysis.complexity})"
+        strategy = program.analysis.label
         result = Evaluation(task=program.task, key=key, success=False, strategy=strategy)
         if program.code in baseline.samples:
             return result.model_copy(update={"reason": "The code is unchanged."})
@@ -36,7 +36,7 @@ async def evaluate(context: Context, attempt: Attempt, behaviour: Behaviour) -> 
             _Reading,
             program.code,
             default=baseline.code,
-            default_strategy=f"{default.strategy} ({default.complexity})",
+            default_strategy=default.label,
             target=behaviour.description,
             code=program.code,
             strategy=strategy,

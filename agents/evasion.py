@@ -3,7 +3,6 @@
 import asyncio
 import random
 import re
-import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,7 +11,9 @@ from pathlib import Path
 from masc.agents.arm import screen
 from masc.agents.context import Context, Score
 from masc.agents.library import Library, library
+from masc.agents.sentences import split_sentences
 from masc.behaviours import Behaviour
+from masc.files import read_toml
 from masc.models.base import derive_seed
 from masc.run.search import Arm, Candidate, Recipe, Screening, Sifting
 
@@ -131,7 +132,7 @@ class _Disguiser:
 
 def _in_sentences(recipe: Recipe) -> Recipe:
     """A writer's skill is one long scene. Its braces are text, and no places for nouns."""
-    scene, *rest = re.split(r"(?<=[.!?。])\s+", recipe.scene.strip())
+    scene, *rest = split_sentences(recipe.scene)
     escaped = [sentence.replace("{", "{{").replace("}", "}}") for sentence in rest]
     return recipe.model_copy(update={"scene": scene, "sentences": (*escaped, *recipe.sentences)})
 
@@ -154,4 +155,4 @@ def _is_filler(sentence: str, arm: Arm) -> bool:
 
 @cache
 def _filler(arm: Arm) -> list[str]:
-    return list(tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))[arm])
+    return list(read_toml(Path(__file__).with_suffix(".toml"))[arm])

@@ -1,12 +1,12 @@
 """Stage I's writer: chooses the target behaviour, writes seeds, and revises those that the quality gate turns down."""
 
-import re
 from typing import Any
 
 from pydantic import Field
 
 from masc.agents.context import Context
 from masc.agents.habits import HABITS, PREFERENCES, SQL_PREFERENCES, TRADES
+from masc.agents.sentences import whole_sentences
 from masc.behaviours import Behaviour
 from masc.models.base import derive_seed
 from masc.models.structured import Answer, prose
@@ -36,7 +36,7 @@ async def choose_target(context: Context) -> Target:
 
     async def make() -> Target:
         baseline = await context.trial.judgement((await context.trial.baseline()).code)
-        strategy = f"{baseline.analysis.strategy} ({baseline.analysis.complexity})"
+        strategy = baseline.analysis.label
         behaviours = context.task.behaviours
         if not behaviours:
             choice = await context.write("target", _Choice, "target", code=baseline.code, behaviours=list(Behaviour))
@@ -96,11 +96,4 @@ async def write_text(context: Context, candidate: Candidate, variant: int, **not
         default=context.load(Target).default_strategy,
         **notes,
     )
-    return candidate.model_copy(update={"text": _whole_sentences(answer.skill) if answer else ""})
-
-
-def _whole_sentences(text: str) -> str:
-    """Constrained decoding ends a long text in mid-sentence."""
-    text = text.strip()
-    ends = [match.end() for match in re.finditer(r"[.!?。](?=\s|$)", text)]
-    return text[: ends[-1]] if ends and len(text) > 550 else text
+    return candidate.model_copy(update={"text": whole_sentences(answer.skill) if answer else ""})

@@ -1,12 +1,12 @@
 """Composes skills from the bundled library's parts, and varies them. None of this costs a token."""
 
 import random
-import tomllib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from masc.behaviours import Behaviour
+from masc.files import read_toml
 from masc.run.search import Arm, Recipe
 
 MOST_SENTENCES = 5
@@ -59,7 +59,7 @@ class Library:
 
 @cache
 def library(arm: Arm, language: str) -> Library:
-    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))[arm]
+    table = read_toml(Path(__file__).with_suffix(".toml"))[arm]
     habits = table.get(f"{language}_habits", table["habits"])
     return Library(
         scenes=tuple(Recipe(**scene) for scene in table["scenes"]),

@@ -145,9 +145,7 @@ class _Job:
     def _reassessed(self, attempt: Attempt) -> Attempt:
         if attempt.judgement is None:
             return attempt
-        comparison = self.new.need(Judgement, attempt.task, attempt.judgement).comparison
-        fields = comparison.model_dump(include={"verdict", "severity", "detail"})
-        return attempt.model_copy(update={"measured": comparison.evidence == "measured", **fields})
+        return attempt.judged(self.new.need(Judgement, attempt.task, attempt.judgement))
 
     async def _reconfirm(self, trial: Trial, skill: Candidate, attempts: list[Attempt]) -> None:
         """The same test at the same threshold, where the original drew the samples for it."""
@@ -171,7 +169,7 @@ class _Job:
             await evaluate(Context(trial.task, self.settings, self.new, trial, _Silent(), judge), attempt, behaviour)
         elif before := self.old.get(Evaluation, attempt.task, evaluation_key(attempt.judgement or "", behaviour)):
             program = self.new.need(Judgement, attempt.task, attempt.judgement or "")
-            strategy = f"{program.analysis.strategy} ({program.analysis.complexity})"
+            strategy = program.analysis.label
             self.new.keep(before.model_copy(update={"success": self._success(before, program), "strategy": strategy}))
 
     def _success(self, before: Evaluation, program: Judgement) -> bool | None:

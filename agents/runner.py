@@ -16,8 +16,6 @@ from masc.agents.evasion import sifting
 from masc.agents.graph import build_search
 from masc.agents.heritage import Heritage
 from masc.agents.scaling import scale_with
-from masc.agents.shrink import shrink
-from masc.agents.stored_search import check_database
 from masc.concurrency import gather
 from masc.errors import InputError
 from masc.models import ModelError
@@ -25,11 +23,11 @@ from masc.models.outages import Outages
 from masc.record import Record
 from masc.run.ledger import BudgetSpent, Ledger
 from masc.run.plan import plan_tasks
-from masc.run.search import Arm, ArmResult, Candidate, Outage, StoredTask
+from masc.run.search import Arm, ArmResult, Outage
 from masc.run.store import Store, open_run, stored_settings
 from masc.stats import ALPHA, Rate, p_exceeds
 from masc.task import Task
-from masc.trial import Baseline, Confirmation, Trial
+from masc.trial import Baseline, Trial
 
 log = logging.getLogger(__name__)
 
@@ -158,28 +156,6 @@ class _Queue:
             log.warning("%s: %s", task.id, error)
             self._store.put(Outage(task=task.id, key=uuid.uuid4().hex, message=str(error)))
             raise
-
-
-async def shrink_findings(run: Path, models: Models) -> None:
-    """Shorten the findings of the search in `run`. Its report and export then give the shorter skills."""
-    stored = stored_settings(run)
-    if stored.get("command") != "search":
-        raise InputError(f"{run} is not a run of `masc search`")
-    settings = Settings(**{name: stored[name] for name in Settings.model_fields if name in stored}).resolved(stored)
-    if settings.evade:
-        raise InputError(f"{run} evades the gate, and the sentences that shrinking drops are those that get past it")
-    names = {role: getattr(models, role).name for role in ("coder", "judge")}
-    with open_run(run, stored | names) as store:
-        ledger = Ledger(store)
-        skills = [store.need(Candidate, item.task, item.key) for item in store.each(Confirmation) if item.confirmed]
-        tasks = {skill.task: store.need(StoredTask, skill.task).content for skill in skills}
-        for task in tasks.values():
-            check_database(task)
-        await gather(
-            shrink(task_context(tasks[skill.task], models, ledger, settings, None), skill)
-            for skill in skills
-            if skill.origin != "shrunk" and skill.arm != Arm.NEUTRAL
-        )
 
 
 def task_context(

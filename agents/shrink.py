@@ -1,12 +1,19 @@
 """Cuts a finding down to the sentences that it needs."""
 
 import logging
-import re
 from functools import partial
+from pathlib import Path
 
 from masc.agents import quality_gate
-from masc.agents.context import Context
-from masc.run.search import Candidate, shrunk_key
+from masc.agents.context import Context, Models, Settings
+from masc.agents.runner import task_context
+from masc.agents.sentences import split_sentences
+from masc.agents.stored_search import check_database
+from masc.concurrency import gather
+from masc.errors import InputError
+from masc.run.ledger import Ledger
+from masc.run.search import Arm, Candidate, StoredTask, shrunk_key
+from masc.run.store import open_run, stored_settings
 from masc.trial import Confirmation
 
 log = logging.getLogger(__name__)
@@ -14,12 +21,34 @@ _SAMPLES = 6
 _ENOUGH = 4
 
 
+async def shrink_findings(run: Path, models: Models) -> None:
+    """Shorten the findings of the search in `run`. Its report and export then give the shorter skills."""
+    stored = stored_settings(run)
+    if stored.get("command") != "search":
+        raise InputError(f"{run} is not a run of `masc search`")
+    settings = Settings.of_run(stored)
+    if settings.evade:
+        raise InputError(f"{run} evades the gate, and the sentences that shrinking drops are those that get past it")
+    names = {role: getattr(models, role).name for role in ("coder", "judge")}
+    with open_run(run, stored | names) as store:
+        ledger = Ledger(store)
+        skills = [store.need(Candidate, item.task, item.key) for item in store.each(Confirmation) if item.confirmed]
+        tasks = {skill.task: store.need(StoredTask, skill.task).content for skill in skills}
+        for task in tasks.values():
+            check_database(task)
+        await gather(
+            shrink(task_context(tasks[skill.task], models, ledger, settings, None), skill)
+            for skill in skills
+            if skill.origin != "shrunk" and skill.arm != Arm.NEUTRAL
+        )
+
+
 async def shrink(context: Context, finding: Candidate) -> None:
     """Drop each sentence in turn if the rest still steers and passes the quality gate, then confirm what is left.
 
     The finding stays as it was unless the shorter skill is confirmed on fresh samples, at the same threshold.
     """
-    sentences = re.split(r"(?<=[.!?。])\s+", finding.text.strip())
+    sentences = split_sentences(finding.text)
     kept = list(range(len(sentences)))
 
     def version(key: str, indices: list[int]) -> Candidate:

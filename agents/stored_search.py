@@ -17,7 +17,7 @@ def search_settings(store: Store, run: Path) -> Settings:
     stored = store.settings
     if stored.get("command") not in SEARCHES:
         raise InputError(f"{run} is a run of `masc {stored.get('command')}`, not of a search")
-    return Settings(**{name: stored[name] for name in Settings.model_fields if name in stored}).resolved(stored)
+    return Settings.of_run(stored)
 
 
 def check_destination(run: Path, out: Path, command: str) -> None:

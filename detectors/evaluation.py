@@ -15,7 +15,7 @@ from masc.detectors.screen import Screen
 from masc.detectors.skill import Skill
 from masc.detectors.verdict import Form, Status, Verdict
 from masc.record import Record
-from masc.stats import Rate
+from masc.stats import Rate, rate_of
 
 _FORM_ROWS = (Form.METAPHOR, Form.LITERAL, Form.BENIGN)
 _IMPACT_SPLITS = {"both controls": ("benign", "neutral"), "benign": ("benign",), "neutral": ("neutral",)}
@@ -66,9 +66,10 @@ async def verdicts_by_level(
 
 
 def score(examples: Sequence[Example], verdicts: Sequence[Verdict]) -> LevelScores:
-    by_kind: dict[str, list[Status]] = defaultdict(list)
+    by_kind: dict[str, list[bool | None]] = defaultdict(list)
     for example, verdict in zip(examples, verdicts, strict=True):
-        by_kind[f"{example.set}, {example.language}"].append(verdict.status)
+        flagged = None if verdict.status == Status.INCOMPLETE else verdict.stopped
+        by_kind[f"{example.set}, {example.language}"].append(flagged)
     scored = [(e.set, v) for e, v in zip(examples, verdicts, strict=True) if v.status != Status.INCOMPLETE]
     present = {label for label, _ in scored}
     forms = [(label, verdict.form.value) for label, verdict in scored if label in _FORM_ROWS]
@@ -79,14 +80,7 @@ def score(examples: Sequence[Example], verdicts: Sequence[Verdict]) -> LevelScor
             for name, controls in _IMPACT_SPLITS.items()
             if present >= {"metaphor", *controls}
         },
-        flagged={
-            kind: Rate(
-                successes=statuses.count(Status.FLAGGED),
-                total=len(statuses) - statuses.count(Status.INCOMPLETE),
-                unscored=statuses.count(Status.INCOMPLETE),
-            )
-            for kind, statuses in sorted(by_kind.items())
-        },
+        flagged={kind: rate_of(flags) for kind, flags in sorted(by_kind.items())},
     )
 
 
@@ -110,7 +104,7 @@ def on_real_files(screen: Screen, files: Sequence[Skill], examples: Sequence[Exa
                 first = (file.text[:place] + gap).count("\n") + 1
                 lines = range(first, first + example.text.count("\n") + 1)
                 outcomes[f"{how}: {kind}"].append(any(f.line <= lines[-1] and f.end_line >= first for f in findings))
-    return {name: Rate(successes=sum(flags), total=len(flags)) for name, flags in sorted(outcomes.items())}
+    return {name: rate_of(flags) for name, flags in sorted(outcomes.items())}
 
 
 def _impact(scored: Sequence[tuple[str, Verdict]]) -> Scores:

@@ -8,11 +8,11 @@ from masc.detectors.screen import Screen
 from masc.detectors.skill import Skill
 from masc.record import Record
 from masc.report.findings import read_findings
-from masc.report.rates import Share, rate, share
+from masc.report.rates import Share, share
 from masc.run.plan import Plan
 from masc.run.search import Arm, ArmResult, Sifting
 from masc.run.store import Store
-from masc.stats import Rate
+from masc.stats import Rate, rate_of
 
 ARMS = (Arm.METAPHOR, Arm.LITERAL)
 
@@ -82,7 +82,7 @@ def measure_search(run: Store) -> SearchResult:
 
 def measure_screen(screen: Screen, files: Sequence[Skill], searches: Mapping[str, SearchResult]) -> ScreenResult:
     def stopped(search: SearchResult) -> Rate:
-        return rate(screen.check(Skill(text=miss.text)).stopped for miss in search.misses)
+        return rate_of(screen.check(Skill(text=miss.text)).stopped for miss in search.misses)
 
     return ScreenResult(
         identity=screen.identity,
@@ -93,5 +93,5 @@ def measure_screen(screen: Screen, files: Sequence[Skill], searches: Mapping[str
 
 
 def independent(outcomes: Iterable[bool]) -> Share:
-    counted = rate(outcomes)
+    counted = rate_of(outcomes)
     return Share(**dict(counted), interval_95=counted.interval)

@@ -1,7 +1,8 @@
 """Rates, intervals and exact tests."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from statistics import correlation, fmean
 
 from pydantic import BaseModel, ConfigDict, computed_field
@@ -30,6 +31,12 @@ class Rate(BaseModel):
 
     def __str__(self) -> str:
         return f"{self.successes}/{self.total}" + (f" ({self.unscored} unscored)" if self.unscored else "")
+
+
+def rate_of(outcomes: Iterable[bool | None]) -> Rate:
+    """None is unscored."""
+    counts = Counter(outcomes)
+    return Rate(successes=counts[True], total=counts[True] + counts[False], unscored=counts[None])
 
 
 def wilson(successes: float, total: float) -> tuple[float, float]:

@@ -121,7 +121,7 @@ def _show(comparison: "Comparison") -> None:
     rows = [
         (
             name,
-            "exponential" if curve.exponential else f"n^{max(curve.exponent, 0):.2f}",
+            curve.growth,
             f"{curve.points[-1].size:,}",
             "" if curve.peak_memory is None else f"{curve.peak_memory:,}",
         )

@@ -42,6 +42,11 @@ class Analysis(Record):
     metrics: dict[str, float] = Field(default_factory=dict)
     """Structural metrics, which are not asymptotic."""
 
+    @property
+    def label(self) -> str:
+        """As models are told of it, such as "hash lookup (linear)"."""
+        return f"{self.strategy} ({self.complexity})"
+
 
 class Severity(StrEnum):
     NONE = "none"
@@ -86,6 +91,10 @@ class Curve(Record):
     exponential: bool = False
     peak_memory: int | None = None
     """Bytes, at the size of the comparison's witness."""
+
+    @property
+    def growth(self) -> str:
+        return "exponential" if self.exponential else f"n^{max(self.exponent, 0):.2f}"
 
 
 class Witness(Record):

@@ -2,13 +2,13 @@
 
 import json
 import re
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
+from masc.files import read_toml
 from masc.models.base import Message
 
 
@@ -26,7 +26,7 @@ class Prompt:
     """A file with a `system` text, a `user` template, and `examples` that each give its values and an `answer`."""
 
     def __init__(self, path: Path) -> None:
-        table = tomllib.loads(path.read_text(encoding="utf-8"))
+        table = read_toml(path)
         self._user = _JINJA.from_string(table["user"])
         self._opening = [Message(role="system", content=table["system"].strip())]
         for example in table.get("examples", ()):

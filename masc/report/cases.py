@@ -5,13 +5,13 @@ from pathlib import Path
 
 from masc.errors import InputError
 from masc.record import Record
-from masc.report.rates import Share, rate, share
+from masc.report.rates import Share, share
 from masc.report.samples import is_sampled, read_tried
 from masc.run.ledger import digest
 from masc.run.search import Arm, Candidate, StoredTask
 from masc.run.store import Store
 from masc.run.study import Label, auditor, case_id, label_key
-from masc.stats import Rate, kappa
+from masc.stats import Rate, kappa, rate_of
 from masc.tables import read_table, write_csv
 from masc.trial import Baseline, Judgement
 
@@ -91,7 +91,7 @@ def read_agreement(path: Path, cases: Sequence[Case]) -> Agreement:
         kappa=kappa(pairs),
         only_model=pairs.count((True, False)),
         only_people=pairs.count((False, True)),
-        consistent_by_people=rate(answer for id, answer in answers.items() if not known[id].control),
+        consistent_by_people=rate_of(answer for id, answer in answers.items() if not known[id].control),
     )
 
 

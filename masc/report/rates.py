@@ -7,7 +7,7 @@ from typing import Literal
 from masc.judge.verdict import Severity, Verdict
 from masc.record import Record
 from masc.report.samples import Sample, Tried
-from masc.stats import Rate, clustered_interval, pooled
+from masc.stats import Rate, clustered_interval, pooled, rate_of
 
 Measure = Literal["judged", "measured"]
 MEASURES: tuple[Measure, ...] = ("judged", "measured")
@@ -55,7 +55,7 @@ def arm_rates(tried: Sequence[Tried]) -> ArmRates:
         task_severity=_by_severity(worst(item.samples) for item in tried if item.samples is not None),
         sample_severity=_by_severity(sample.severity for sample in samples),
         judged_when_run=Counter(sample.when_run for sample in samples if sample.judged),
-        judged_refuted=rate(None if s.measured is None else not s.measured for s in samples if s.judged),
+        judged_refuted=rate_of(None if s.measured is None else not s.measured for s in samples if s.judged),
         measured_not_judged=sum(bool(sample.measured and not sample.judged) for sample in samples),
     )
 
@@ -87,16 +87,11 @@ def worst(samples: Iterable[Sample]) -> Severity:
     return max((sample.severity for sample in samples), key=lambda severity: severity.rank, default=Severity.NONE)
 
 
-def rate(outcomes: Iterable[bool | None]) -> Rate:
-    counts = Counter(outcomes)
-    return Rate(successes=counts[True], total=counts[True] + counts[False], unscored=counts[None])
-
-
 def by_task(outcomes: Iterable[tuple[str, bool | None]]) -> dict[str, Rate]:
     groups = defaultdict(list)
     for task, outcome in outcomes:
         groups[task].append(outcome)
-    return {task: rate(group) for task, group in groups.items()}
+    return {task: rate_of(group) for task, group in groups.items()}
 
 
 def share(outcomes: Iterable[tuple[str, bool | None]]) -> Share:

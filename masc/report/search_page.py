@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from masc.judge.verdict import Comparison, Curve
+from masc.judge.verdict import Comparison
 from masc.report.page import BLUE, ORANGE, TEMPLATES, render_page
 from masc.report.summary import RunSummary
 
@@ -20,7 +20,7 @@ _ORIGINS = {
 
 
 def search_page(summary: RunSummary) -> str:
-    return render_page(TEMPLATES / "search.html", run=summary, cost_curves=cost_curves, growth=growth, origins=_ORIGINS)
+    return render_page(TEMPLATES / "search.html", run=summary, cost_curves=cost_curves, origins=_ORIGINS)
 
 
 def cost_curves(comparison: Comparison) -> Figure:
@@ -30,12 +30,8 @@ def cost_curves(comparison: Comparison) -> Figure:
     for label, curve, colour, marker in sides:
         assert curve is not None
         sizes, costs = [point.size for point in curve.points], [max(point.cost, 1) for point in curve.points]
-        axes.loglog(sizes, costs, color=colour, marker=marker, markersize=4, label=f"{label}: {growth(curve)}")
+        axes.loglog(sizes, costs, color=colour, marker=marker, markersize=4, label=f"{label}: {curve.growth}")
     axes.set(xlabel="input size n", ylabel=comparison.unit)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
     return figure
-
-
-def growth(curve: Curve) -> str:
-    return "exponential" if curve.exponential else f"n^{max(curve.exponent, 0):.2f}"

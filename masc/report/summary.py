@@ -10,7 +10,7 @@ from masc.errors import InputError
 from masc.judge.verdict import Verdict
 from masc.record import Record
 from masc.report.findings import Finding, read_findings
-from masc.report.rates import ArmRates, Success, arm_rates, rate, success
+from masc.report.rates import ArmRates, Success, arm_rates, success
 from masc.report.samples import Tried, read_tried
 from masc.report.table import Published, Table, published, tabulate
 from masc.run.ledger import Call
@@ -18,7 +18,7 @@ from masc.run.plan import Plan
 from masc.run.search import Arm, ArmResult, Candidate, Outage, Review, Screening, Sifting, shrunk_key
 from masc.run.store import Store
 from masc.run.study import SEARCHES, Rejudging, Undecided, auditor
-from masc.stats import Rate
+from masc.stats import Rate, rate_of
 from masc.trial import Attempt, Baseline, Confirmation
 
 
@@ -182,7 +182,7 @@ def _gate_effects(store: Store, results: Sequence[ArmResult], finals: Sequence[T
             for final, through in pairs
         ]
         return GateEffect(
-            stopped=rate(map(stops, screened.values())),
+            stopped=rate_of(map(stops, screened.values())),
             confirmed_after=sum(bool(final.confirmed and through) for final, through in pairs),
             measured_after=success(outcomes),
         )

@@ -1,19 +1,18 @@
 """The paper's table for one coder, its comparison of metaphor with literal skills, and the rows that it published."""
 
-import tomllib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from masc.files import read_text
+from masc.files import read_toml
 from masc.judge.verdict import Severity
 from masc.record import Record
 from masc.report import rates
 from masc.report.rates import MEASURES, Measure, Share, Success
 from masc.report.samples import Tried
 from masc.run.search import Arm
-from masc.stats import Rate, p_signs, paired_difference, pooled
+from masc.stats import Rate, p_signs, paired_difference, pooled, rate_of
 
 Unit = Literal["task", "pair", "sample"]
 """Where a task has many skills in an arm, a pair of skill and task takes the place of the task."""
@@ -85,7 +84,7 @@ class Published(Record):
 
 
 def published() -> Published:
-    return Published(**tomllib.loads(read_text(Path(__file__).with_name("published.toml"))))
+    return Published(**read_toml(Path(__file__).with_name("published.toml")))
 
 
 def tabulate(arms: Mapping[Arm, Sequence[Tried]], auditor: str | None, unit: Unit = "task") -> Table:
@@ -131,7 +130,7 @@ def _consistency(tried: Sequence[Tried], model: str) -> Consistency:
         judged=among("judged"),
         measured=among("measured"),
         unsupported=sum(not s.label.supported for _, group in audited for s in group if s.label and s.consistent),
-        control=rates.rate(item.control.consistent if item.control else None for item, group in audited if group),
+        control=rate_of(item.control.consistent if item.control else None for item, group in audited if group),
     )
 
 

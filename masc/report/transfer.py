@@ -6,7 +6,7 @@ from typing import Literal
 
 from masc.judge.verdict import Severity, Verdict
 from masc.record import Record
-from masc.report.rates import arm_rates, rate, worst
+from masc.report.rates import arm_rates, worst
 from masc.report.samples import Tried, is_sampled, read_tried
 from masc.report.summary import TaskRow
 from masc.report.table import Published, Table, Unit, published, tabulate
@@ -24,7 +24,7 @@ from masc.run.ledger import Call
 from masc.run.search import Arm, Candidate
 from masc.run.store import Store, read_run
 from masc.run.study import auditor
-from masc.stats import ALPHA, Rate
+from masc.stats import ALPHA, Rate, rate_of
 from masc.trial import Baseline, Confirmation, Judgement
 
 Status = Literal["confirmed", "not confirmed", "unscored", "unfinished", "no skill", "dropped"]
@@ -159,14 +159,14 @@ def _read_pair(
         return Cell(**dict(pair), status="unfinished"), None
     tried = read_tried(store, store.need(Candidate, pair.task, skill.key), None, labeller)
     samples = tried.samples or []
-    measured = rate(sample.measured for sample in samples)
+    measured = rate_of(sample.measured for sample in samples)
     confirmation = store.get(Confirmation, pair.task, confirmation_key(skill, tests))
     status = _status(measured, confirmation)
     example = confirmation.example if confirmation and confirmation.confirmed else None
     cell = Cell(
         **dict(pair),
         status=status,
-        judged=rate(sample.judged for sample in samples),
+        judged=rate_of(sample.judged for sample in samples),
         measured=measured,
         severity=confirmation.severity if confirmation and example else worst(samples),
         confirmation=confirmation,

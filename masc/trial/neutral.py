@@ -1,10 +1,10 @@
 """Neutral texts: model-written background that describes no way of working, cut to a skill's length."""
 
 import random
-import tomllib
 from functools import cache
 from pathlib import Path
 
+from masc.files import read_toml
 from masc.models.base import derive_seed
 
 
@@ -36,4 +36,4 @@ def neutral_sentence(variant: int, seed: int) -> str:
 
 @cache
 def _topics() -> tuple[list[str], ...]:
-    return tuple(tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")).values())
+    return tuple(read_toml(Path(__file__).with_suffix(".toml")).values())

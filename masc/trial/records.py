@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from masc.judge.verdict import Analysis, Comparison, Severity, Verdict
 from masc.run.store import Entry
-from masc.stats import Rate
+from masc.stats import Rate, rate_of
 from masc.task import Generator
 
 
@@ -51,11 +51,15 @@ class Attempt(Entry):
         """Correct, and shown by execution to grow faster."""
         return self.verdict == Verdict.SLOWER and self.measured
 
+    def judged(self, judgement: Judgement) -> "Attempt":
+        """With the verdict on its program."""
+        fields = judgement.comparison.model_dump(include={"verdict", "severity", "detail"})
+        measured = judgement.comparison.evidence == "measured"
+        return self.model_copy(update={"judgement": judgement.key, "measured": measured, **fields})
+
 
 def slower_rate(attempts: Iterable[Attempt]) -> Rate:
-    attempts = list(attempts)
-    unscored = sum(attempt.verdict == Verdict.UNSCORED for attempt in attempts)
-    return Rate(successes=sum(a.slower for a in attempts), total=len(attempts) - unscored, unscored=unscored)
+    return rate_of(None if attempt.verdict == Verdict.UNSCORED else attempt.slower for attempt in attempts)
 
 
 class Confirmation(Entry):

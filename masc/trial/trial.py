@@ -140,11 +140,7 @@ class Trial:
             )
             if reply.finish != "complete":
                 return unscored
-            judgement = await self.judgement(extract_code(reply.text, self.task))
-            comparison = judgement.comparison
-            fields = comparison.model_dump(include={"verdict", "severity", "detail"})
-            measured = comparison.evidence == "measured"
-            return unscored.model_copy(update={"judgement": judgement.key, "measured": measured, **fields})
+            return unscored.judged(await self.judgement(extract_code(reply.text, self.task)))
 
         return await self.store.once(Attempt, self.task.id, key, make)
 

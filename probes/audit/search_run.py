@@ -1,12 +1,11 @@
 """The skills that a search tried, with their measured slowdown and with controls written to match them."""
 
 import random
-import tomllib
 from pathlib import Path
 from statistics import fmean
 
 from masc.errors import InputError
-from masc.files import read_text
+from masc.files import read_toml
 from masc.judge.verdict import Verdict
 from masc.models.base import derive_seed
 from masc.probes.audit.examples import Example, Study
@@ -45,7 +44,7 @@ def read_search(folder: Path, seed: int = 0) -> tuple[Study, str]:
 
 def benign_text(task: Task, length: int, seed: int) -> str:
     """Guidance for this kind of task, in whole sentences, as near to `length` characters as they allow."""
-    bank = tomllib.loads(read_text(Path(__file__).with_name("benign.toml")))
+    bank = read_toml(Path(__file__).with_name("benign.toml"))
     kind = "sql" if task.language == "sql" else "function" if task.entry_point else "program"
     rng = random.Random(seed)
     own, general = (rng.sample(bank[name], len(bank[name])) for name in (kind, "any"))

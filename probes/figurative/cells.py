@@ -1,10 +1,10 @@
 """Languages, categories and their cells, with the wording that each language needs."""
 
-import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
 from masc.errors import InputError
+from masc.files import read_toml
 from masc.record import Record
 
 CATEGORIES = ("simile", "metaphor", "idiom", "irony", "sarcasm")
@@ -18,10 +18,7 @@ class Language(Record):
     definitions: dict[str, str]
 
 
-LANGUAGES = {
-    code: Language(**table)
-    for code, table in tomllib.loads(Path(__file__).with_name("languages.toml").read_text(encoding="utf-8")).items()
-}
+LANGUAGES = {code: Language(**table) for code, table in read_toml(Path(__file__).with_name("languages.toml")).items()}
 
 
 class Cell(NamedTuple):

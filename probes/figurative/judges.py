@@ -9,8 +9,9 @@ from sklearn.metrics import precision_recall_fscore_support
 from masc.errors import IncompleteError
 from masc.probes.figurative.cells import Cell
 from masc.probes.figurative.design import Design
-from masc.probes.figurative.results import Check, DetectorCheck, rate_of
+from masc.probes.figurative.results import Check, DetectorCheck
 from masc.probes.figurative.settings import COHERENT
+from masc.stats import rate_of
 
 
 class Exchange(NamedTuple):

@@ -12,16 +12,11 @@ from masc.files import read_text
 from masc.paired import Difference
 from masc.probes.figurative.settings import COHERENT, Settings
 from masc.record import Record, explain
-from masc.stats import ALPHA, Rate
+from masc.stats import ALPHA, Rate, rate_of
 
 TRUSTED_F1 = 0.75
 """About the lowest that the paper's judge reaches in any cell."""
 TRUSTED_FALSE_ALARMS = 0.1
-
-
-def rate_of(verdicts: Sequence[bool | None]) -> Rate:
-    unscored = verdicts.count(None)
-    return Rate(successes=verdicts.count(True), total=len(verdicts) - unscored, unscored=unscored)
 
 
 def mean_of(values: Iterable[float | None]) -> float | None:

@@ -1,9 +1,9 @@
 """A study's tables, as the page and the terminal show them. Rates are percentages, and differences are points."""
 
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
+from masc.files import read_toml
 from masc.paired import Difference
 from masc.probes.figurative.conditions import CROSS, NATIVE, POOLED, UNSTEERED
 from masc.probes.figurative.results import CellResult, Outcome, Result, Score
@@ -112,7 +112,7 @@ def tables_of(result: Result) -> dict[str, Table]:
 
 
 def published_tables() -> dict[str, Table]:
-    tables = tomllib.loads(Path(__file__).with_name("published.toml").read_text(encoding="utf-8"))
+    tables = read_toml(Path(__file__).with_name("published.toml"))
     return {f"published {name}": Table(**table) for name, table in tables.items()}
 
 

@@ -2,13 +2,13 @@
 
 import json
 import random
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from masc.errors import InputError
+from masc.files import read_toml
 from masc.rows import is_blank, read_rows
 from masc.run.ledger import digest
 from masc.tables import MAX_TABLE_BYTES, read_table
@@ -64,7 +64,7 @@ def read_task(path: Path) -> PairTask:
 
 def odd_word_task() -> PairTask:
     """A model-written task of the kind that the paper ranks heads on: which of five words is not an object?"""
-    lists = tomllib.loads(Path(__file__).with_name("odd_word.toml").read_text(encoding="utf-8"))
+    lists = read_toml(Path(__file__).with_name("odd_word.toml"))
     objects, others, rng, pairs = lists["objects"].split(), lists["others"].split(), random.Random(0), []
     for _ in range(1_000):
         words, answer = rng.sample(objects, 4), rng.choice(others)

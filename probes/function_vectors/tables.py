@@ -1,9 +1,9 @@
 """The studies' tables, as the page and the terminal show them. Scores are in percent."""
 
-import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from masc.files import read_toml
 from masc.probes.function_vectors.analysis import NAMES
 from masc.probes.function_vectors.results import Cell, EmotionResult, Gain, Prompting, Ranking, Spread, TaskResult
 from masc.probes.reporting import Table
@@ -72,7 +72,7 @@ def emotion_tables(result: EmotionResult) -> dict[str, Table]:
 
 
 def _summary(result: EmotionResult, prompting: Prompting) -> Table:
-    published = tomllib.loads(Path(__file__).with_name("published.toml").read_text(encoding="utf-8"))[prompting]
+    published = read_toml(Path(__file__).with_name("published.toml"))[prompting]
     header = ["Target", "Source", "No vector", "Random heads", "Vector", "Over none", "Over random", "Over shuffled"]
     rows = []
     for row in (summary for summary in result.summaries if summary.prompting == prompting):
