@@ -15,6 +15,8 @@ POOLED = {
 FAMILIES = (UNSTEERED, RANDOM, NATIVE, CROSS, *POOLED["language"], *POOLED["category"])
 CANDIDATES = (UNSTEERED, NATIVE, CROSS, *POOLED["language"])
 """The families that are ranked against one another."""
+SAVED = (NATIVE, MATCHED, *POOLED["language"], *POOLED["category"])
+"""The families whose vectors a study saves."""
 
 
 class Condition(NamedTuple):
@@ -43,6 +45,11 @@ def native(cell: Cell) -> Condition:
 
 def matched(cell: Cell) -> Condition:
     return Condition(MATCHED, MATCHED, (cell,))
+
+
+def vector_name(cell: Cell, family: str) -> str:
+    """Such as `en-simile` and `en-simile.language-mean`."""
+    return f"{cell.language}-{cell.category}" + ("" if family == NATIVE else "." + family.lower().replace(" ", "-"))
 
 
 def conditions_of(target: Cell, design: Design) -> Iterator[Condition]:

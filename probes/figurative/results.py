@@ -150,7 +150,8 @@ class CellResult(Record):
         demands = {
             "no significant gain": gain and gain.delta > 0 and gain.q is not None and gain.q < ALPHA,
             "no clear lead over random vectors": beyond and beyond[0] > 0,
-            f"coherence not above {COHERENT}": (coherence or 0) > COHERENT,
+            "coherence unscored": coherence is not None,
+            f"coherence not above {COHERENT}": coherence is None or coherence > COHERENT,
             "this figure takes an LLM judge": self.judge_suited,
             f"judge's F1 below {TRUSTED_F1}": self.judge_f1 >= TRUSTED_F1,
             "judge finds the figure in captions": (self.judge_false_alarms or 0) <= TRUSTED_FALSE_ALARMS,

@@ -13,7 +13,7 @@ from masc.probes.figurative.cells import Cell
 from masc.probes.figurative.choice import choose
 from masc.probes.figurative.classifier import Classifier
 from masc.probes.figurative.coherence import StandIn
-from masc.probes.figurative.conditions import BASELINE, CROSS, Condition, conditions_of, matched, native
+from masc.probes.figurative.conditions import BASELINE, SAVED, Condition, conditions_of, matched, native, vector_name
 from masc.probes.figurative.design import Design
 from masc.probes.figurative.directions import Extractor, Steering
 from masc.probes.figurative.judges import check_detector, check_rater
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 class Findings:
     result: Result
     vectors: dict[str, SteeringVector]
-    """By names such as `en-simile` and `en-simile.language-mean`."""
+    """By `vector_name`."""
     samples: dict[tuple[Cell, str, str], list[Sample]]
     """By cell, split and condition."""
 
@@ -152,14 +152,13 @@ def _vectors(steering: Steering) -> Iterator[tuple[str, SteeringVector]]:
     """Each has the length that was added, so its own strength is 1."""
     design = steering.design
     for cell in design.sources:
-        conditions = [c for c in conditions_of(cell, design) if c.sources and c.family != CROSS]
+        conditions = [c for c in conditions_of(cell, design) if c.family in SAVED]
         if cell in design.targets and design.literal[cell].construction and not design.settings.validate_only:
             conditions.append(matched(cell))
         for condition in conditions:
             if (vector := steering.vector(condition, cell.language)) is not None:
-                suffix = "" if condition == native(cell) else "." + condition.name.lower().replace(" ", "-")
                 yield (
-                    f"{cell.language}-{cell.category}{suffix}",
+                    vector_name(cell, condition.family),
                     SteeringVector.of(
                         steering.extractor.model,
                         {steering.layer: vector},

@@ -222,6 +222,9 @@ def test_q_is_within_a_family_and_languages_pool_their_pairs():
     assert [result.outcome("native").difference.q for result in results] == pytest.approx([2 / 32, 1 / 4])
     assert (results[0].outcome("category mean").difference.delta, results[0].over_random.delta) == (-0.6, 0.4)
     assert results[0].doubts == ["no significant gain"]
+    for coherence, doubt in (None, "coherence unscored"), (0.0, "coherence not above 2.5"):
+        outcomes = [outcome.model_copy(update={"coherence": coherence}) for outcome in results[0].outcomes]
+        assert results[0].model_copy(update={"outcomes": outcomes}).doubts == ["no significant gain", doubt]
     assert "this figure takes an LLM judge" in results[1].doubts
     [english] = analysis.language_summaries(tested, results)
     assert (english.native, english.positive, english.difference.pairs, english.difference.gained) == (0.5, 2, 20, 9)

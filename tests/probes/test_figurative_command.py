@@ -129,6 +129,21 @@ def test_validation_alone_never_reads_a_test_prompt(llama, data, tmp_path):
     assert "No test prompt was used" in (tmp_path / "report.html").read_text()
 
 
+def test_a_rerun_removes_the_vectors_of_its_earlier_report_and_no_others(llama, data, tmp_path, monkeypatch):
+    monkeypatch.setattr("masc.probes.figurative.report.write_page", lambda *_, **__: None)  # Drawing is slow.
+    settings = QUICK.model_copy(update={"validate_only": True, "max_tokens": 1})
+
+    def report(*cells):
+        write_report(tmp_path, run_study(llama, lay_out(read_corpus(data), cells, settings), tmp_path))
+        return {path.stem for path in (tmp_path / "vectors").iterdir()}
+
+    assert {"en-simile.language-mean", "zh-simile"} < report(EN, Cell("zh", "simile"))
+    users = {"zh-simile.backup", "de-irony"}
+    for name in users:
+        (tmp_path / "vectors" / f"{name}.safetensors").touch()
+    assert report(EN) == {"en-simile", *users}
+
+
 def test_wikimatrix_prompts_serve_the_matched_check(llama, data):
     corpus = read_corpus(data)
     corpus.wikimatrix["en"].extend(["Rome fell", "Tin melts", "x" * 5000])
