@@ -17,6 +17,7 @@ from masc.record import Record
 from masc.report.findings import read_findings
 from masc.run.search import Arm, StoredTask
 from masc.run.store import FILE_NAME, read_run
+from masc.run.study import SEARCHES
 from masc.tables import read_records
 from masc.task import Task
 from masc.trial import Sampling
@@ -60,7 +61,7 @@ def read_suite(path: Path) -> tuple[list[Case], dict[str, Task]]:
     tasks = {}
     if (path / FILE_NAME).is_file():
         with read_run(path) as store:
-            searched = store.settings.get("command") == "search"
+            searched = store.settings.get("command") in SEARCHES
             cases = [Case.model_validate(finding) for finding in read_findings(store)] if searched else []
             tasks = {case.task: store.need(StoredTask, case.task).content for case in cases}
     else:

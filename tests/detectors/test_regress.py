@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from masc.agents import Models, Settings, search
+from masc.agents.rejudge import rejudge
 from masc.detectors.regression import Case, exit_code, regress
 from masc.detectors.screen import save_screen, shipped_screen
 from masc.models import ModelError, Reply
@@ -64,6 +65,8 @@ def test_a_run_brings_its_own_tasks_and_an_export_needs_their_source(masc, tmp_p
     asyncio.run(search(tasks, Models(Scripted(coder(tasks, obeys_cue)), helper, helper), tmp_path / "run", settings))
     assert masc("report", tmp_path / "run", "--export", tmp_path / "found", "--json").code == 0
     assert masc("regress", tmp_path / "found", "--json").json == masc("regress", tmp_path / "run", "--json").json
+    asyncio.run(rejudge(tmp_path / "run", tmp_path / "again"))
+    assert masc("regress", tmp_path / "again", "--json").json == masc("regress", tmp_path / "run", "--json").json
     script = coder(tasks, lambda skill, rng: False)
     with serve(lambda body: completion(script(as_request(body)))) as address:
         options = "--coder", "openai/new", "--api-base", address, "--samples", 2, "--json"
