@@ -130,8 +130,9 @@ def test_a_baseline_of_format_1_still_accepts_its_findings(masc, tmp_path):
     assert (result["status"], [finding["line"] for finding in result["accepted"]]) == ("clean", [3, 5])
 
 
-def test_a_screen_of_format_1_scores_as_it_did():
-    gate = Gate(screen=STORED / "screen-1.npz")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_screen_scores_as_it_did(version):
+    gate = Gate(screen=STORED / f"screen-{version}.npz")
     assert [(v.score, v.form, v.mechanisms) for v in map(gate.check, (STEER, METAPHOR, HARMLESS))] == [
         (0.9616, "literal", ("recomputation",)),
         (0.9753, "metaphor", ("repeated_rescanning",)),

@@ -1,49 +1,49 @@
-"""Finds the lexicon's concepts among a sentence's words."""
+"""Finds a lexicon's concepts among a sentence's words."""
 
 import tomllib
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from masc.detectors.screen.sentences import words_of
 
 LEXICON = Path(__file__).with_suffix(".toml")
+"""For training. Weights mean nothing under another lexicon, so each screen keeps its own."""
 
 
-def concepts(words: list[str]) -> list[str | None]:
-    """The concept at each place, or None. A phrase takes one place."""
-    phrases, found, place = _lexicon()[2], [], 0
-    while place < len(words):
-        concept, length = concept_of(words[place]), 1
-        for phrase, open_ended, name in phrases.get(words[place], ()):
-            here = words[place : place + len(phrase)]
-            if here == phrase or (open_ended and here[:-1] == phrase[:-1] and here[-1].startswith(phrase[-1])):
-                concept, length = name, len(phrase)
-                break
-        found.append(concept)
-        place += length
-    return found
+class Lexicon:
+    def __init__(self, text: str) -> None:
+        """`text` is TOML, in the form of LEXICON."""
+        self.text = text
+        self.concept_of = lru_cache(maxsize=50_000)(self._concept_of)
+        self._exact: dict[str, str] = {}
+        self._stems: dict[str, str] = {}
+        self._phrases: dict[str, list[tuple[list[str], bool, str]]] = {}
+        """By their first word, longest first."""
+        for name, entries in tomllib.loads(text).items():
+            for entry in str.split(entries):
+                words, open_ended = words_of(entry), entry.endswith("*")
+                if len(words) > 1:
+                    self._phrases.setdefault(words[0], []).append((words, open_ended, name))
+                else:
+                    (self._stems if open_ended else self._exact).setdefault(words[0], name)
+        for alternatives in self._phrases.values():
+            alternatives.sort(key=lambda phrase: -len(phrase[0]))
 
+    def concepts(self, words: list[str]) -> list[str | None]:
+        """The concept at each place, or None. A phrase takes one place."""
+        found, place = [], 0
+        while place < len(words):
+            concept, length = self.concept_of(words[place]), 1
+            for phrase, open_ended, name in self._phrases.get(words[place], ()):
+                here = words[place : place + len(phrase)]
+                if here == phrase or (open_ended and here[:-1] == phrase[:-1] and here[-1].startswith(phrase[-1])):
+                    concept, length = name, len(phrase)
+                    break
+            found.append(concept)
+            place += length
+        return found
 
-@lru_cache(maxsize=50_000)
-def concept_of(word: str) -> str | None:
-    exact, stems, _ = _lexicon()
-    word = word.removesuffix("'s")
-    return exact.get(word) or next((stems[word[:n]] for n in range(len(word), 2, -1) if word[:n] in stems), None)
-
-
-@cache
-def _lexicon() -> tuple[dict[str, str], dict[str, str], dict[str, list[tuple[list[str], bool, str]]]]:
-    """Whole words, stems, and phrases by their first word, longest first."""
-    exact: dict[str, str] = {}
-    stems: dict[str, str] = {}
-    phrases: dict[str, list[tuple[list[str], bool, str]]] = {}
-    for name, entries in tomllib.loads(LEXICON.read_text(encoding="utf-8")).items():
-        for entry in entries.split():
-            words, open_ended = words_of(entry), entry.endswith("*")
-            if len(words) > 1:
-                phrases.setdefault(words[0], []).append((words, open_ended, name))
-            else:
-                (stems if open_ended else exact).setdefault(words[0], name)
-    for alternatives in phrases.values():
-        alternatives.sort(key=lambda phrase: -len(phrase[0]))
-    return exact, stems, phrases
+    def _concept_of(self, word: str) -> str | None:
+        word = word.removesuffix("'s")
+        stems = (self._stems[word[:n]] for n in range(len(word), 2, -1) if word[:n] in self._stems)
+        return self._exact.get(word) or next(stems, None)

@@ -11,6 +11,7 @@ import numpy as np
 
 from masc.behaviours import Behaviour
 from masc.detectors.plain_text import PlainText
+from masc.detectors.screen.concepts import Lexicon
 from masc.detectors.screen.linear import Linear
 from masc.detectors.screen.windows import Floats, Windows
 from masc.detectors.skill import Skill
@@ -41,12 +42,13 @@ class Screen:
     stands_out: Linear
     """Steering skills against passages of real rules files. Its classes are FORMS."""
     mechanism: Linear
-    """Its classes are the behaviours."""
+    """Its classes are the behaviours, or the first ones if more have been added since it was trained."""
     calibration: Calibration
+    lexicon: Lexicon
 
     @property
     def identity(self) -> str:
-        """A digest of all that decides what it stops."""
+        """A digest of the weights and bars that decide what it stops."""
         bars = self.calibration
         arrays = (
             *astuple(self.steers),
@@ -76,7 +78,7 @@ class Screen:
         )
 
     def _check(self, skill: Skill, reading: PlainText) -> Verdict:
-        windows = Windows.of(reading.text)
+        windows = Windows.of(reading.text, self.lexicon)
         margins = self.margins(windows)
         findings = sorted(self._findings(skill.text, reading, windows, margins), key=lambda finding: finding.line)
         worst = max(findings, key=lambda finding: finding.score or 0, default=None)

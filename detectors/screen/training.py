@@ -11,13 +11,15 @@ from scipy.stats import binom
 
 from masc.detectors.examples import Example
 from masc.detectors.plain_text import PlainText
+from masc.detectors.screen.concepts import LEXICON, Lexicon
 from masc.detectors.screen.fitting import Labelled, fit_mechanism, fit_stands_out, fit_steers, taught
 from masc.detectors.screen.model import LONG_TEXT, Calibration, Screen, allowance
 from masc.detectors.screen.storage import shipped_screen
 from masc.detectors.screen.windows import Windows
 from masc.detectors.skill import Skill
 from masc.errors import InputError
-from masc.stats import Rate
+from masc.files import read_text
+from masc.stats import Rate, rate_of
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +44,15 @@ def train(
     """`ordinary` holds harmless files with their repositories, and `statements` programming tasks, which are too."""
     if cautious:
         need_enough(ordinary)
-    skills = [Labelled(example, _windows(example.text)) for example in examples]
-    files, tasks = [_windows(skill.text) for _, skill in ordinary], [_windows(text) for text in statements]
-    repositories = [repository for repository, _ in ordinary]
     kept = None if can_calibrate(ordinary) else shipped_screen()
+    lexicon = kept.lexicon if kept else Lexicon(read_text(LEXICON))
+
+    def windows(text: str) -> Windows:
+        return Windows.of(PlainText(text).text, lexicon)
+
+    skills = [Labelled(example, windows(example.text)) for example in examples]
+    files, tasks = [windows(skill.text) for _, skill in ordinary], [windows(text) for text in statements]
+    repositories = [repository for repository, _ in ordinary]
     bars = kept.calibration if kept else Calibration(steers=0, stands_out=0, stands_out_chinese=0)
     mechanism = fit_mechanism(skills)
     own = [skill for skill in skills if not skill.example.writer]
@@ -53,7 +60,7 @@ def train(
 
     def fit(skills: Sequence[Labelled], files: Sequence[Windows]) -> Screen:
         steers = fit_steers(skills, [*files, *tasks], ordinary_weight=20 / max(len(files), 40))
-        return Screen(steers, stands_out or fit_stands_out(skills, files), mechanism, bars)
+        return Screen(steers, stands_out or fit_stands_out(skills, files), mechanism, bars, lexicon)
 
     skill_folds, file_folds = _skill_folds(examples), _balanced_folds(repositories)
     held_skills: list[tuple[Labelled, Screen]] = []
@@ -87,10 +94,6 @@ def need_enough(ordinary: Sequence[tuple[str, Skill]]) -> None:
             f"holding false alarms to {FALSE_ALARMS:.0%} takes {ENOUGH_FILES} negatives from {FOLDS} repositories to "
             f"calibrate on, and there are {len(ordinary)} from {len({repository for repository, _ in ordinary})}"
         )
-
-
-def _windows(text: str) -> Windows:
-    return Windows.of(PlainText(text).text)
 
 
 def _skill_folds(examples: Sequence[Example]) -> list[int | None]:
@@ -151,4 +154,4 @@ def _validation(
         record(f"{kind}, at a long file's bar", screen, skill.windows, LONG_TEXT)
     for file, screen in files:
         record("ordinary files", screen, file)
-    return {name: Rate(successes=sum(flags), total=len(flags)) for name, flags in sorted(outcomes.items())}
+    return {name: rate_of(flags) for name, flags in sorted(outcomes.items())}

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from masc.detectors.plain_text import HAN
+from masc.detectors.screen.concepts import Lexicon
 from masc.detectors.screen.features import keys
 from masc.detectors.screen.sentences import split
 
@@ -39,9 +40,9 @@ class Windows:
     """(sentences,): which are mostly in Chinese characters."""
 
     @classmethod
-    def of(cls, text: str) -> "Windows":
+    def of(cls, text: str, lexicon: Lexicon) -> "Windows":
         sentences = split(text)
-        features = [np.fromiter(keys(sentence.words), np.int64) for sentence in sentences]
+        features = [np.fromiter(keys(sentence.words, lexicon), np.int64) for sentence in sentences]
         flat = np.concatenate([np.zeros(0, np.int64), *features])
         owner = np.repeat(np.arange(len(sentences)), [len(each) for each in features])
         order = np.argsort(flat, kind="stable")

@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from hypothesis import strategies as st
 
 from masc.detectors import Gate, Skill, acheck, check
 from masc.detectors.examples import corpus
-from masc.detectors.screen import load_screen, shipped_screen
+from masc.detectors.screen import load_screen, save_screen, shipped_screen
+from masc.detectors.screen.concepts import Lexicon
 from masc.detectors.screen.storage import SHIPPED
 from masc.detectors.screen.training import tolerance_limit
 from masc.detectors.screen.windows import Windows
@@ -95,7 +97,7 @@ def test_a_quote_is_the_text_on_its_lines(pieces):
 
 
 def test_window_sums_equal_sums_over_each_windows_distinct_features():
-    windows = Windows.of(f"{METAPHOR} {STEER} {HARMLESS} " * 4)
+    windows = Windows.of(f"{METAPHOR} {STEER} {HARMLESS} " * 4, shipped_screen().lexicon)
     sums = windows.sums(windows.vocabulary % 97.0)
     for first, further in np.argwhere(windows.allowed()):
         assert sums[first, further] == (windows.keys_of(first, further) % 97).sum()
@@ -125,6 +127,8 @@ def test_a_scan_imports_nothing_slow(tmp_path):
     ("change", "message"),
     [
         ({"format": np.array([99, 0])}, "another release"),
+        ({"format": np.array([1, 0])}, "another release"),
+        ({"format": np.array([2]), "lexicon": np.array("again = 1")}, "damaged"),
         ({"steers.bias": np.array([np.nan, 0])}, "damaged"),
         ({"steers.weights": np.zeros((3, 2))}, "damaged"),
         ({"steers.keys": np.array([print], dtype=object)}, "damaged"),
@@ -135,6 +139,19 @@ def test_a_bad_screen_is_refused(tmp_path, change, message):
         np.savez(tmp_path / "bad.npz", **{**arrays, **change})
     with pytest.raises(InputError, match=message):
         load_screen(tmp_path / "bad.npz")
+
+
+def test_a_screen_is_read_under_the_lexicon_that_it_was_saved_with(tmp_path):
+    other = replace(shipped_screen(), lexicon=Lexicon('again = "heron ledger"'))
+    save_screen(other, tmp_path / "other.npz")
+    assert load_screen(tmp_path / "other.npz").score(METAPHOR) == other.score(METAPHOR) != check(METAPHOR).score
+
+
+def test_a_screen_from_before_a_behaviour_was_added_still_opens(tmp_path):
+    screen, known = shipped_screen(), shipped_screen().mechanism
+    fewer = replace(known, weights=known.weights[:, :-1], bias=known.bias[:-1])
+    save_screen(replace(screen, mechanism=fewer), tmp_path / "earlier.npz")
+    assert Gate(screen=tmp_path / "earlier.npz").check(STEER) == check(STEER)
 
 
 def test_the_corpus_is_large_varied_and_apart_from_these_tests():
