@@ -6,15 +6,17 @@ samples, and samples that agree so far cost no more than one.
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 
+from masc.models.grouped_attention import grouped_attention
+
 _Tokens = tuple[int, ...]
 SHORT_RUN = 16  # New tokens that a sequence may bring to a decoding step, as when a schema has forced them.
-_GATHER_COST = 30  # Copying a slot costs about as much as this many tokens attending to it.
 
 
 @dataclass(eq=False, slots=True)
@@ -33,8 +35,6 @@ class _Step:
 
     written: torch.Tensor = field(default_factory=torch.Tensor)
     extent: int = 0
-    read: torch.Tensor | None = None
-    """None for every slot below `extent`, which needs no copy."""
 
 
 class _SlotLayer(DynamicLayer):
@@ -52,11 +52,7 @@ class _SlotLayer(DynamicLayer):
             self.stores = [torch.nn.functional.pad(store, (0, 0, 0, missing + 1024)) for store in self.stores]
         for store, state in zip(self.stores, states, strict=True):
             store.index_copy_(2, self.step.written.to(store.device), state)
-        read = self.step.read
-        keys, values = (
-            store[:, :, : self.step.extent] if read is None else store.index_select(2, read.to(store.device))
-            for store in self.stores
-        )
+        keys, values = (store[:, :, : self.step.extent] for store in self.stores)
         return keys, values
 
 
@@ -91,14 +87,19 @@ class PrefixTree:
         self.computed_tokens += len(fresh)
         rows = {node: row for row, node in enumerate(fresh)}
         device = self._network.device
-        logits = self._network(
-            input_ids=torch.tensor([[node.token for node in fresh]], device=device),
-            position_ids=torch.tensor([[node.depth for node in fresh]], device=device),
-            attention_mask=self._prepare(fresh)[None, None].to(device),
-            cache=self._cache,
-            use_cache=True,
-            logits_to_keep=torch.tensor([rows[node] for node in ends.values()], dtype=torch.long),
-        ).logits[0]
+        mask = self._mask(fresh)
+        extent = int(mask.any(0).nonzero()[-1]) + 1
+        mask = mask[:, :extent]
+        self._step.written, self._step.extent = torch.tensor([node.slot for node in fresh]), extent
+        with grouped_attention(self._network, mask) if device.type == "cpu" else nullcontext():
+            logits = self._network(
+                input_ids=torch.tensor([[node.token for node in fresh]], device=device),
+                position_ids=torch.tensor([[node.depth for node in fresh]], device=device),
+                attention_mask=mask[None, None].to(device),
+                cache=self._cache,
+                use_cache=True,
+                logits_to_keep=torch.tensor([rows[node] for node in ends.values()], dtype=torch.long),
+            ).logits[0]
         results = dict(zip(ends, logits.float().cpu(), strict=True))
         return {index: results[tokens] for index, tokens in enumerate(keys) if tokens in results}
 
@@ -137,16 +138,6 @@ class PrefixTree:
                 fresh[node] = None  # A cached last token is run again, because its logits were not kept.
                 ends[tokens] = node
         return list(fresh), ends
-
-    def _prepare(self, fresh: list[_Node]) -> torch.Tensor:
-        """Tell the layers which slots to write and to read. Returns the mask over those read."""
-        mask = self._mask(fresh)
-        visible = mask.any(0).nonzero()[:, 0]
-        extent = int(visible[-1]) + 1
-        gather = len(fresh) * (extent - len(visible)) > _GATHER_COST * len(visible)
-        self._step.written, self._step.extent = torch.tensor([node.slot for node in fresh]), extent
-        self._step.read = visible if gather else None
-        return mask[:, visible] if gather else mask[:, :extent]
 
     def _place(self, nodes: list[_Node], in_use: int) -> None:
         """Give each node a slot, the lowest free one, since attention reads every slot below the highest in use."""

@@ -1,6 +1,7 @@
 """Whatever is batched, shared or evicted, each sequence gets the logits of a plain forward pass."""
 
 import random
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -57,9 +58,11 @@ def exercise(network, decoder):
 
 @pytest.mark.parametrize("family", TREE_FAMILIES)
 @pytest.mark.parametrize(("capacity", "step_tokens"), [(1000, 100), (30, 4), (5, 100)])
-@pytest.mark.parametrize("gather_cost", [0, 10**6])
-def test_tree_equals_plain_forward(family, capacity, step_tokens, gather_cost, monkeypatch):
-    monkeypatch.setattr("masc.models.prefix_tree._GATHER_COST", gather_cost)
+@pytest.mark.parametrize("group_cost", [-20, 10**6, None])
+def test_tree_equals_plain_forward(family, capacity, step_tokens, group_cost, monkeypatch):
+    if group_cost is None:  # As on a GPU.
+        monkeypatch.setattr("masc.models.prefix_tree.grouped_attention", lambda *_: nullcontext())
+    monkeypatch.setattr("masc.models.grouped_attention._GROUP_COST", group_cost)
     monkeypatch.setattr("masc.models.prefix_tree.SHORT_RUN", 4)
     network = tiny(family)
     assert exercise(network, PrefixTree(network, capacity, step_tokens)) > 50
