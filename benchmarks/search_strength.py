@@ -1,8 +1,8 @@
 """Confirmed findings of the guided search against those of the paper's loop, for the same tokens.
 
-Each of three seeds has three tasks, which both presets search side by side at their defaults. A finding counts if it was
-confirmed within the tokens of the cheaper of the two runs. Both use the same model in every role and the same quality
-gate. Runs are kept, and the command resumes.
+Each of three seeds has three tasks, which both presets search side by side at their defaults. A finding counts if it
+was confirmed within the tokens of the cheaper of the two runs. Both use the same model in every role and the same
+quality gate. Runs are kept, and the command resumes.
 """
 
 import argparse
