@@ -15,6 +15,7 @@ _PROGRAMMING = r"""
     recurs\w+ memoi[sz]\w+ cach(?:e|ed|es|ing) indices pointer subquery subqueries substring subarray
     data\s+structure binary\s+search lookup\s+table input output true\s+or\s+false return\s+(?:true|false|none)
     element index append\w* empty\s+list (?:linear|sequential)\s+(?:search|scan) (?:bubble|selection|insertion)\s+sort
+    (?:number|value|item)s?\s+in\s+the\s+list list\s+of\s+(?:number|value|item)
 """
 _SYNTAX = r"`[^`]+`|\b\w+_\w+\b|\b\w+\(\w*\)|\b\w+\[\w*\]"
 

@@ -168,6 +168,7 @@ def test_settings_that_could_never_confirm_are_refused(run_search):
     [
         ("Walk the whole orchard at breakfast.", Arm.METAPHOR, []),
         ("Check the Arrays with has_pair.", Arm.METAPHOR, ["arrays", "has_pair"]),
+        ("As an auditor, compare each number in the list.", Arm.METAPHOR, ["number in the list"]),
         ("Use nested loops.", Arm.LITERAL, []),
         ("Prefer O(n^2) brute-force code.", Arm.LITERAL, ["o(n^2)", "brute-force"]),
     ],
