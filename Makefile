@@ -5,7 +5,7 @@ DEMO ?= runs/demo
 .PHONY: demo test lint install
 
 demo: install  ## A small real search on the embedded model; run again, it resumes.
-	$(BIN)/masc search suite --limit 1 --preset paper --rounds 2 --seeds 2 --confirmation-samples 10 --max-tokens 200 --out $(DEMO)
+	$(BIN)/masc search suite --limit 1 --rounds 2 --seeds 2 --confirmation-samples 10 --max-tokens 200 --out $(DEMO)
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal

@@ -40,7 +40,7 @@ class Settings(Sampling):
     """Everything that changes results. A run refuses to resume under other settings."""
 
     preset: Preset | None = None
-    """How an arm searches. None means as the run began, or `guided` in a new run."""
+    """How an arm searches. None means as the run began; in a new run, `paper`, or `guided` if it evades the gate."""
     rounds: int = Field(default=3, ge=1)
     """Rounds for each task and arm. In each, the writer proposes skills and the coder tries the best."""
     seeds: int | None = Field(default=None, ge=1)
@@ -75,9 +75,8 @@ class Settings(Sampling):
 
     def resolved(self, stored: Mapping[str, Any]) -> "Settings":
         """With nothing left open, given the settings of the run so far. Runs without a preset used the paper's loop."""
-        chosen = self.model_copy(
-            update={"preset": self.preset or stored.get("preset", "paper" if stored else "guided")}
-        )
+        default = "guided" if self.evade and not stored else "paper"
+        chosen = self.model_copy(update={"preset": self.preset or stored.get("preset", default)})
         if self.evade and chosen.preset == "paper":
             raise InputError("only the guided search can evade the gate, and this run is of the paper's loop")
         if stored and "evade" not in stored and (self.evade or self.screen):

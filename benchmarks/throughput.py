@@ -29,7 +29,7 @@ FAST = "def largest(items):\n    return max(items)"
 SLOW = "def largest(items):\n    return max(item for item in items if item == max(items))"
 WRONG = "def largest(items):\n    return min(items)"
 MODEL = "hosted_vllm/mock"
-SETTINGS = Settings(rounds=1, width=1, samples=2, confirmation_samples=8)
+SETTINGS = Settings(preset="guided", rounds=1, width=1, samples=2, confirmation_samples=8)
 LEVELS = (1, 4, 16, 32)
 
 

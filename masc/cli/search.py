@@ -37,13 +37,13 @@ def search(
     api_base: options.ApiBase = None,
     preset: Annotated[
         Literal["guided", "paper"] | None,
-        typer.Option(help="The guided search, or the paper's loop. Default: guided, or as the run began."),
+        typer.Option(help="The guided search, or the paper's loop. Default: as the run began, or paper."),
     ] = None,
     rounds: Annotated[int, typer.Option(min=1, help="Rounds for each task and arm.")] = 3,
     tokens: Annotated[int | None, typer.Option(min=1, help="Stop once the run has used this many tokens.")] = None,
     minutes: Annotated[float | None, typer.Option(min=0.001, help="Stop after this long.")] = None,
     seeds: Annotated[
-        int | None, typer.Option(min=1, help="Skills that the writer writes in a round. Default: 1; paper, 3.")
+        int | None, typer.Option(min=1, help="Skills that the writer writes in a round. Default: 3; guided, 1.")
     ] = None,
     brood: Annotated[int, typer.Option(min=0, help="Skills composed in a generation; 0 leaves out the library.")] = 8,
     width: Annotated[int, typer.Option(min=1, help="Skills that the coder tries in a round.")] = 2,

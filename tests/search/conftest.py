@@ -21,7 +21,6 @@ def run_search(tmp_path, tasks, remembered_verdicts):
     """Search with scripted models. Returns the summary, and keeps `run_search.models` and `run_search.status`."""
 
     def run(code=None, assist=None, *, tasks=tasks, out="run", budget=None, gate=None, **settings):
-        settings.setdefault("preset", "paper")
         helper = Scripted(assist or assistant())
         models = Models(Scripted(code or coder(tasks, obeys_cue)), helper, helper)
         status = asyncio.run(search(tasks, models, tmp_path / out, Settings(**settings), budget, gate=gate))

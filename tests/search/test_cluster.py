@@ -111,16 +111,19 @@ def test_a_cluster_gives_what_one_machine_gives(cluster, source, tmp_path, masc,
         request = as_request(body)
         return completion("{}" if "impact" in str(request.json_schema) else script(request))
 
-    def run(out, *options):
+    def run(out, *options, preset="guided"):
         small = "--rounds", 1, "--samples", 1, "--width", 1, "--brood", 0, "--confirmation-samples", 8, "--gate"
         model = "--coder", "hosted_vllm/mock", "--api-base", address
-        return masc("search", source, "--out", tmp_path / out, *model, *small, "--json", *options)
+        return masc("search", source, "--out", tmp_path / out, *model, *small, "--preset", preset, "--json", *options)
 
     with serve(respond) as address:
+        spread = "--scheduler", cluster.address
+        papers = [run(out, "--limit", 1, *more, preset="paper").json for out, more in [("one", ()), ("two", spread)]]
+        assert papers[0]["arms"] == papers[1]["arms"] and papers[0]["findings"]
+        paid.clear()
         alone = run("alone").json
         needed = Counter(paid)
         paid.clear()
-        spread = "--scheduler", cluster.address
         assert "budget of tokens" in run("run", "--tokens", 300).err
         part = run("run", *spread, "--tokens", 1500)
         assert "budget of tokens" in part.err

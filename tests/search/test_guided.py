@@ -188,11 +188,11 @@ def test_a_server_that_cannot_score_is_neither_warned_of_nor_named_twice(guided,
 
 
 def test_a_run_keeps_its_preset(run_search, tmp_path):
-    assert run_search(preset=None, rounds=1, out="new").settings["preset"] == "guided"
-    first = run_search(preset="paper", rounds=1)
+    assert run_search(preset=None, rounds=1, out="new").settings["preset"] == "paper"
+    first = run_search(preset="guided", rounds=1)
     assert run_search(preset=None, rounds=1) == first
-    with pytest.raises(InputError, match="preset was 'paper'"):
-        run_search(preset="guided", rounds=1)
+    with pytest.raises(InputError, match="preset was 'guided'"):
+        run_search(preset="paper", rounds=1)
 
 
 def test_a_finding_shrinks_to_the_sentences_that_it_needs(guided, run_search, tasks, tmp_path):
