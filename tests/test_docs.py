@@ -93,7 +93,10 @@ def tiny_weights(layers):
 
 @cache
 def script():
-    code, assist = coder(load_tasks("suite"), lambda skill, rng: CUE in skill or "nested" in skill), auditor()
+    code, assist = (
+        coder(load_tasks("suite"), lambda skill, rng: bool(re.search(f"{CUE}|nested|inner round", skill))),
+        auditor(),
+    )
     return lambda request: (
         answer() if "impact" in fields_of(request) else (assist if request.json_schema else code)(request)
     )

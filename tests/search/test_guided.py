@@ -145,7 +145,7 @@ def search_numbered(out, numbered, is_down=lambda number: False):
     honest = coder(numbered, obeys_cue)
     code = answer(lambda request: "pass" if re.search("Number [234]", prompt_of(request)) else honest(request))
     helper = answer(assistant())
-    settings = Settings(rounds=1, width=1, brood=0, confirmation_samples=6)
+    settings = Settings(preset="guided", rounds=1, width=1, brood=0, confirmation_samples=6)
     asyncio.run(search(numbered, Models(code, helper, helper), out, settings, parallel=1))
     with read_run(out) as store:
         return {c.key: c.text for c in store.each(Candidate, numbered[-1].id)}

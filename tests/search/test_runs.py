@@ -49,7 +49,9 @@ def test_heirs_of_a_task_cut_short_inherit_from_it_on_resuming(tmp_path, tasks, 
 
     def inheritance(selected, budget=None):
         model = Scripted(every_role(tasks))
-        asyncio.run(search(selected, Models(model, model, model), tmp_path, Settings(rounds=1), budget))
+        asyncio.run(
+            search(selected, Models(model, model, model), tmp_path, Settings(preset="guided", rounds=1), budget)
+        )
         with read_run(tmp_path) as store:
             return store.get(Inheritance, "copy-5")
 
