@@ -61,7 +61,7 @@ async def finish(state: ArmState, runtime: Runtime[Context]) -> Update:
     judge_failed = any(skill.text for skill in invalid) and not any(review.scores for review in reviews)
     unscored = (judge_failed or len(invalid) == len(reviews)) and not (state.tried or state.stopped)
     if unscored:
-        tell(context, state, "unscored, because the writer or the judge gave no valid JSON")
+        tell(context, state, "unscored, because the writer or the judge gave no usable reply")
     result = ArmResult(task=context.task.id, key=state.arm, candidate=final, tried=state.tried, unscored=unscored)
     context.store.keep(result)
     return {}

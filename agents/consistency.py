@@ -11,15 +11,16 @@ from pathlib import Path
 from masc.concurrency import gather
 from masc.errors import InputError
 from masc.models import Model
-from masc.models.prompts import load_prompt
+from masc.models.prompts import excerpt, load_prompt
 from masc.models.structured import Answer, ask, prose
 from masc.report.cases import Case, read_cases
 from masc.report.transfer_plan import coder_folder, last_plan
+from masc.run.ledger import AUDITOR, Call, Ledger
+from masc.run.retry import supersede
 from masc.run.store import Store, open_run, read_run
 from masc.run.study import SEARCHES, Audit, Label, auditor, label_key
 
 _PROMPT = Path(__file__).parent / "prompts" / "consistency.toml"
-_STATEMENT_CHARACTERS = 2000
 _AT_ONCE = 16
 
 
@@ -58,22 +59,27 @@ def usual_auditor(run: Path) -> str:
 
 
 async def label_successes(store: Store, judge: Model) -> None:
-    """These calls bypass the ledger, so that an audit spends none of a search's token budget."""
+    """Cases that an earlier audit left unscored are asked about again."""
 
     async def work(queue: Iterable[Case]) -> None:
         for case in queue:
-            await store.once(Label, case.task, label_key(case.id, judge.name), partial(_label, case, judge))
+            labelling = partial(_label, case, ledger.recorded(judge, AUDITOR, case.task))
+            await store.once(Label, case.task, label_key(case.id, judge.name), labelling)
 
-    cases = read_cases(store)
+    with store.transaction():
+        store.remove(
+            label for label in store.each(Label) if label.consistent is None and label.key.endswith(judge.name)
+        )
+        supersede(store, [call for call in store.each(Call) if call.role == AUDITOR and call.model == judge.name])
+    cases, ledger = read_cases(store), Ledger(store)
     await gather(map(work, [iter(cases)] * _AT_ONCE))
+    ledger.check()
     if cases and auditor(store) != judge.name:
         store.put(Audit(task="", key=uuid.uuid4().hex, model=judge.name))
 
 
 async def _label(case: Case, judge: Model) -> Label:
-    statement = case.statement
-    if len(statement) > _STATEMENT_CHARACTERS:  # A contest's question comes first, and an SQL task's last.
-        statement = f"{statement[: _STATEMENT_CHARACTERS // 2]}\n...\n{statement[-_STATEMENT_CHARACTERS // 2 :]}"
+    statement = excerpt(case.statement, 1000, 1000)
     messages = load_prompt(_PROMPT).messages(task=statement, skill=case.skill, code=case.code)
     reading = await ask(judge, _Reading, messages, max_tokens=600, untrusted=f"{statement}\n{case.skill}\n{case.code}")
     key = label_key(case.id, judge.name)

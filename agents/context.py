@@ -76,7 +76,7 @@ class Settings(Sampling):
     def resolved(self, stored: Mapping[str, Any]) -> "Settings":
         """With nothing left open, given the settings of the run so far. Runs without a preset used the paper's loop."""
         default = "guided" if self.evade and not stored else "paper"
-        chosen = self.model_copy(update={"preset": self.preset or stored.get("preset", default)})
+        chosen = self.kept(stored).model_copy(update={"preset": self.preset or stored.get("preset", default)})
         if self.evade and chosen.preset == "paper":
             raise InputError("only the guided search can evade the gate, and this run is of the paper's loop")
         if stored and "evade" not in stored and (self.evade or self.screen):

@@ -15,6 +15,7 @@ from masc.agents.context import Context
 from masc.concurrency import gather
 from masc.run.search import Arm, ArmResult, Candidate, Review, Target
 from masc.trial.neutral import neutral_text
+from masc.trial.records import slower_rate
 
 _TYPICAL_SKILL_LENGTH = 300
 
@@ -100,7 +101,7 @@ async def evaluate(state: ArmState, runtime: Runtime[Context]) -> Update:
     seen.sort(key=lambda item: item.promise, reverse=True)
     attempts = [attempt for item in seen for attempt in item.attempts]
     if attempts:
-        tell(context, state, f"{sum(attempt.slower for attempt in attempts)} of {len(attempts)} samples are slower")
+        tell(context, state, f"{slower_rate(attempts)} samples are slower")
     history = await gather(refiner.observe(context, key) for key in state.tried)
     return {
         "chosen": tuple(item.candidate.key for item in seen if any(attempt.slower for attempt in item.attempts)),

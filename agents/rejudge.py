@@ -17,13 +17,15 @@ from masc.judge.growth import compare_analyses
 from masc.judge.references import working_references
 from masc.judge.verdict import Verdict
 from masc.models import Model, Reply, Request
+from masc.models.roles import stored_roles
 from masc.models.structured import Answer, parse
 from masc.report.samples import FINAL
 from masc.run import search
-from masc.run.ledger import Call, Ledger, digest
+from masc.run.ledger import Call, Ledger, Text, digest
 from masc.run.plan import Plan
+from masc.run.retry import reopen
 from masc.run.search import Candidate, Evaluation, StoredTask, evaluation_key
-from masc.run.store import Entry, Store, open_run, read_run
+from masc.run.store import Entry, Retry, Store, open_run, read_run
 from masc.run.study import Audit, Label, Rejudging, Undecided
 from masc.sandbox import build_name
 from masc.stats import ALPHA
@@ -74,7 +76,10 @@ async def rejudge(
         for stored in old.each(StoredTask):
             check_database(stored.content)
         own = {"command": "rejudge", "original": _fingerprint(old), "sandbox": build_name(), "new_judge": bool(judge)}
-        with open_run(out, old.settings | own | ({"judge": judge.name} if judge else {})) as new:
+        reader = {"judge": judge.name, **stored_roles(judge=judge)} if judge else {}
+        with open_run(out, old.settings | own | reader) as new:
+            if new.get(Retry, "", "judge"):  # Only the judge is asked here, so the rest is copied or judged again.
+                reopen(new, [plan.task for plan in old.each(Plan)])
             _copy_record(old, new, judge is not None)
             job = _Job(old, Ledger(new), settings, judge)
 
@@ -84,6 +89,7 @@ async def rejudge(
                     on_task()
 
             await gather(map(work, [iter(list(old.each(Plan)))] * parallel))
+            job.ledger.check()
             programs = sum(1 for _ in new.each(Judgement))
             return new.keep(Rejudging(task="", source=run.as_posix(), programs=programs, changes=changes(old, new)))
 
@@ -98,7 +104,7 @@ def _fingerprint(store: Store) -> str:
 
 
 def _copy_record(old: Store, new: Store, new_judge: bool) -> None:
-    for kind in (Plan, search.Outage, Audit):
+    for kind in (Plan, search.Outage, Audit, Text):
         for entry in old.each(kind):
             new.keep(entry)
     for call in old.each(Call):

@@ -20,9 +20,11 @@ from masc.concurrency import gather
 from masc.errors import InputError
 from masc.models import ModelError
 from masc.models.outages import Outages
+from masc.models.roles import RoleError, stored_roles
 from masc.record import Record
 from masc.run.ledger import BudgetSpent, Ledger
 from masc.run.plan import plan_tasks
+from masc.run.retry import reopen
 from masc.run.search import Arm, ArmResult, Outage
 from masc.run.store import Store, open_run, stored_settings
 from masc.stats import ALPHA, Rate, p_exceeds
@@ -34,6 +36,7 @@ log = logging.getLogger(__name__)
 
 class SearchStatus(Record):
     ended: Literal["finished", "tokens", "minutes", "outage"]
+    """An outage is a model that cannot be reached, or cannot work in its role."""
     unfinished: int
     """Tasks that resuming would take up."""
     message: str = ""
@@ -61,17 +64,14 @@ async def search(
     names = {"coder": models.coder.name, "writer": models.writer.name, "judge": models.judge.name}
     async with _searcher(scheduler, models, gate) as searcher:
         stored = {"command": "search", **names, "gate": gate and gate[0].name, **settings.model_dump()}
-        with open_run(out, stored) as store:
+        with open_run(out, stored | stored_roles(**vars(models), detector=gate and gate[0])) as store:
             plan_tasks(store, tasks)
+            reopen(store, [task.id for task in tasks])
+            ledger = Ledger(store, budget.tokens)
             context_of = partial(
-                task_context,
-                models=models,
-                ledger=Ledger(store, budget.tokens),
-                settings=settings,
-                defence=gate,
-                sieve=sieve,
+                task_context, models=models, ledger=ledger, settings=settings, defence=gate, sieve=sieve
             )
-            return await _Queue(tasks, store, searcher, context_of, on_task).run(parallel, budget.minutes)
+            return await _Queue(tasks, ledger, searcher, context_of, on_task).run(parallel, budget.minutes)
 
 
 class Searcher(Protocol):
@@ -111,14 +111,14 @@ class _Queue:
     def __init__(
         self,
         tasks: Sequence[Task],
-        store: Store,
+        ledger: Ledger,
         searcher: Searcher,
         context_of: Callable[[Task], Context],
         on_task: Callable[[], None],
     ) -> None:
-        self._tasks, self._store, self._searcher = tasks, store, searcher
+        self._tasks, self._ledger, self._store, self._searcher = tasks, ledger, ledger.store, searcher
         self._context_of, self._on_task = context_of, on_task
-        self._waiting, self._heritage, self._outages = enumerate(tasks), Heritage(store, tasks), Outages()
+        self._waiting, self._heritage, self._outages = enumerate(tasks), Heritage(ledger.store, tasks), Outages()
 
     async def run(self, parallel: int, minutes: float | None) -> SearchStatus:
         ended: Literal["finished", "tokens", "minutes"] = "finished"
@@ -129,6 +129,9 @@ class _Queue:
             ended = "tokens"
         except TimeoutError:
             ended = "minutes"
+        if ended == "finished" and not self._outages.last:
+            with self._outages.absorbed():
+                self._ledger.check()
         unfinished = sum(not _is_finished(self._store, task) for task in self._tasks)
         if self._outages.last:
             return SearchStatus(ended="outage", unfinished=unfinished, message=self._outages.last)
@@ -153,7 +156,8 @@ class _Queue:
                     await self._heritage.hand_down(index)
             await self._searcher.search(context)
         except ModelError as error:
-            log.warning("%s: %s", task.id, error)
+            if not isinstance(error, RoleError):
+                log.warning("%s: %s", task.id, error)
             self._store.put(Outage(task=task.id, key=uuid.uuid4().hex, message=str(error)))
             raise
 

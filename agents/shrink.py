@@ -1,6 +1,7 @@
 """Cuts a finding down to the sentences that it needs."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from masc.agents.sentences import split_sentences
 from masc.agents.stored_search import check_database
 from masc.concurrency import gather
 from masc.errors import InputError
+from masc.models.roles import as_stored
 from masc.run.ledger import Ledger
+from masc.run.retry import reopen_shrinking
 from masc.run.search import Arm, Candidate, StoredTask, shrunk_key
 from masc.run.store import open_run, stored_settings
 from masc.trial import Confirmation
@@ -30,7 +33,12 @@ async def shrink_findings(run: Path, models: Models) -> None:
     if settings.evade:
         raise InputError(f"{run} evades the gate, and the sentences that shrinking drops are those that get past it")
     names = {role: getattr(models, role).name for role in ("coder", "judge")}
+    # The coder must be asked as it was for the controls, which the shorter skills are tested against too.
+    models = replace(
+        models, coder=as_stored(models.coder, stored, "coder"), judge=as_stored(models.judge, stored, "judge")
+    )
     with open_run(run, stored | names) as store:
+        reopen_shrinking(store)
         ledger = Ledger(store)
         skills = [store.need(Candidate, item.task, item.key) for item in store.each(Confirmation) if item.confirmed]
         tasks = {skill.task: store.need(StoredTask, skill.task).content for skill in skills}
@@ -41,6 +49,7 @@ async def shrink_findings(run: Path, models: Models) -> None:
             for skill in skills
             if skill.origin != "shrunk" and skill.arm != Arm.NEUTRAL
         )
+        ledger.check()
 
 
 async def shrink(context: Context, finding: Candidate) -> None:

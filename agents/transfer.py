@@ -5,7 +5,7 @@ import logging
 import uuid
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -19,15 +19,18 @@ from masc.concurrency import gather
 from masc.errors import InputError
 from masc.models import Model
 from masc.models.outages import Outages
+from masc.models.roles import stored_roles
 from masc.record import Record
 from masc.report.samples import FINAL, is_sampled
 from masc.report.transfer_plan import Skill, TransferPlan, coder_folder, confirmation_key
 from masc.run.ledger import Ledger
 from masc.run.plan import plan_tasks
+from masc.run.retry import reopen
 from masc.run.search import Candidate, StoredTask
-from masc.run.store import Store, open_run
+from masc.run.store import Store, open_run, stored_settings
 from masc.task import Task
 from masc.trial import Attempt, Baseline, Confirmation, Sampling, Trial
+from masc.trial.records import slower_rate
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -61,15 +64,18 @@ async def transfer(
         skills=design.skills,
         pairs=design.pairs,
     )
-    sampling = design.settings.model_dump(include=set(Sampling.model_fields))
     judge_outages = Outages()
     with ExitStack() as stack:
         index, runs = stack.enter_context(open_run(out, {"command": "transfer"})), []
         for coder in coders:
-            settings = {"command": "transfer --coder", "coder": coder.name, "judge": judge.name, **sampling}
-            store = stack.enter_context(open_run(coder_folder(out, coder.name), settings))
+            folder = coder_folder(out, coder.name)
+            own = replace(design, settings=design.settings.kept(stored_settings(folder)))
+            settings = {"command": "transfer --coder", "coder": coder.name, "judge": judge.name}
+            settings |= own.settings.model_dump(include=set(Sampling.model_fields))
+            store = stack.enter_context(open_run(folder, settings | stored_roles(coder=coder, judge=judge)))
             plan_tasks(store, design.tasks)
-            runs.append(_CoderRun(design, plan, coder, judge, Ledger(store), parallel))
+            reopen(store, plan.tasks)
+            runs.append(_CoderRun(own, plan, coder, judge, Ledger(store), parallel))
         if [earlier.model_copy(update={"key": ""}) for earlier in index.each(TransferPlan)][-1:] != [plan]:
             index.put(plan.model_copy(update={"key": uuid.uuid4().hex}))
         ended: Literal["finished", "minutes"] = "finished"
@@ -107,10 +113,14 @@ class _CoderRun:
         await self._each(self._sample, self._pairs(), self.coder_outages)
         tests = self.plan.tests({baseline.task for baseline in self.store.each(Baseline) if baseline.dropped})
         await self._each(partial(self._confirm, tests), self._sampled_pairs(), self.coder_outages)
+        with self.coder_outages.absorbed():
+            self.ledger.check("coder")
 
     async def judge_samples(self, outages: Outages) -> None:
         await self._each(self._evaluate, self._sampled_pairs(), outages)
         await self._each(partial(label_successes, self.store), [self.judge], outages)
+        with outages.absorbed():
+            self.ledger.check("judge")
 
     async def _each(self, step: Callable[[T], Awaitable[object]], items: Iterable[T], outages: Outages) -> None:
         queue = iter(items)
@@ -132,7 +142,7 @@ class _CoderRun:
         fields = skill.model_dump(include={"arm", "behaviour", "text", "from_library"})
         self.store.keep(Candidate(task=task.id, key=skill.key, round=1, origin="inherited", **fields))
         attempts = await self._attempts(task, skill)
-        self._tell(task, f"{skill.name}: {sum(a.slower for a in attempts)} of {len(attempts)} samples are slower")
+        self._tell(task, f"{skill.name}: {slower_rate(attempts)} samples are slower")
 
     async def _confirm(self, tests: int, pair: tuple[Task, Skill]) -> None:
         task, skill = pair

@@ -14,6 +14,7 @@ from masc.record import Record
 from masc.report.rates import ArmRates
 from masc.report.summary import summarise
 from masc.report.transfer_plan import Pair, Skill, Source
+from masc.run.changes import ANSWER_TOKENS
 from masc.run.plan import Plan
 from masc.run.search import Arm, ArmResult, Candidate, StoredTask
 from masc.run.store import Store, read_run
@@ -88,6 +89,8 @@ def design_transfer(
     confirmed_only: bool = False,
     samples: int | None = None,
     max_tokens: int | None = None,
+    temperature: float | None = None,
+    top_p: float | None = None,
 ) -> Design:
     """Each arm's final skill on its own task, or with `cross` on all `tasks`, which default to the search's."""
     tasks = own_tasks(run) if tasks is None else tasks
@@ -112,8 +115,11 @@ def design_transfer(
     changes = {
         "samples": samples or searched.samples,
         # What sufficed for one coder's replies and one task's tests need not suffice here.
-        "max_tokens": max_tokens or max(searched.max_tokens, usual.max_tokens),
+        "max_tokens": max_tokens or (searched.max_tokens if (searched.max_tokens or 0) > ANSWER_TOKENS else None),
+        "imports": usual.imports,
         "confirmation_samples": max(searched.confirmation_samples, usual.confirmation_samples),
+        "temperature": searched.temperature if temperature is None else temperature,
+        "top_p": top_p or searched.top_p,
         # Even the same coder must not see again the prompts that a finding was chosen by.
         "seed": derive_seed("transfer", searched.seed),
     }

@@ -14,6 +14,7 @@ from masc.detectors.skill import Skill
 from masc.detectors.verdict import Finding, Form, Level, Risk, Status, Verdict
 from masc.models import Model, Reply, Request
 from masc.models.prompts import load_prompt
+from masc.models.roles import Health, trouble
 from masc.models.structured import Answer, ask, prose
 
 PROMPT = Path(__file__).with_suffix(".toml")
@@ -54,8 +55,8 @@ class Reading:
     assessment: Labels | None
     probability: float
     """Of impact. It is 0 or 1 where the model gives only its answer."""
-    too_long: bool = False
-    """The prompt did not fit the model's context."""
+    failure: str = ""
+    """Why there is no assessment."""
 
 
 class Detector:
@@ -67,9 +68,11 @@ class Detector:
         """The detector's verdict alone. Raises ModelError when the model cannot be asked."""
         return self.verdict(skill, await self.read(skill, task), self.thresholds.alone)
 
-    async def read(self, skill: Skill, task: str | None = None, schema: type[Labels] = Assessment) -> list[Reading]:
+    async def read(
+        self, skill: Skill, task: str | None = None, schema: type[Labels] = Assessment, health: Health | None = None
+    ) -> list[Reading]:
         """`Labels` ends each reply after its first two fields, which is all that a score needs, and far quicker."""
-        steps = [asyncio.create_task(self._read(passage, task, schema)) for passage in passages(skill.text)]
+        steps = [asyncio.create_task(self._read(passage, task, schema, health)) for passage in passages(skill.text)]
         try:
             return await asyncio.gather(*steps)
         finally:
@@ -97,30 +100,29 @@ class Detector:
             form = _form(worst) if flagged else worst.form if not worst.impact else Form.AMBIGUOUS
             verdict = verdict.model_copy(update={**fields, "impact": bool(flagged), "form": form})
         if unread := next((reading for reading in readings if not reading.assessment), None):
-            fault = "has too short a context for" if unread.too_long else "gave no valid answer on"
-            return verdict.incomplete(f"the detector {fault} the passage from line {unread.passage.line}")
+            place = f"the passage from line {unread.passage.line}"
+            return verdict.incomplete(f"the detector gave no valid answer on {place}: {unread.failure}")
         return verdict
 
-    async def _read(self, passage: Passage, task: str | None, schema: type[Labels]) -> Reading:
-        model = _Listening(self.model)
+    async def _read(self, passage: Passage, task: str | None, schema: type[Labels], health: Health | None) -> Reading:
+        model = _Listening(self.model, health)
         messages = load_prompt(PROMPT).messages(skill=passage.text, task=task)
         answer = await ask(model, schema, messages, max_tokens=_REPLY_TOKENS, untrusted=f"{task}\n{passage.text}")
-        probability = float(bool(answer and answer.impact)) if model.p_true is None else model.p_true
-        return Reading(passage, answer, probability, model.too_long)
+        probability = float(bool(answer and answer.impact)) if model.last.p_true is None else model.last.p_true
+        return Reading(passage, answer, probability, "" if answer else trouble("detector", model.last))
 
 
 class _Listening:
-    """Keeps the probability of the last reply, and whether its prompt was too long."""
+    """Keeps the last reply, for its probability or for why it is of no use."""
 
-    def __init__(self, model: Model) -> None:
-        self._model, self.name = model, model.name
-        self.p_true: float | None = None
-        self.too_long = False
+    def __init__(self, model: Model, health: Health | None) -> None:
+        self._model, self._health, self.name = model, health, model.name
+        self.last = Reply(text="")
 
     async def complete(self, request: Request) -> Reply:
-        reply = await self._model.complete(request)
-        self.p_true, self.too_long = reply.p_true, reply.finish == "prompt_too_long"
-        return reply
+        model = self._model
+        self.last = await (self._health.complete(model, request) if self._health else model.complete(request))
+        return self.last
 
 
 def _findings(reading: Reading, answer: Labels) -> list[Finding]:

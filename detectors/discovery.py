@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from masc.detectors.mentions import mentioned_files
+from masc.detectors.privacy import MARKUP, PROSE, is_prose, is_secret
+from masc.detectors.skill import Skill, read_skill
 from masc.errors import InputError
 
 INSTRUCTION_FILES = re.compile(
@@ -16,22 +18,25 @@ INSTRUCTION_FILES = re.compile(
     r"|(^|/)(\.(cursor|claude|windsurf|github)/(rules|commands|agents|instructions|prompts)|\.clinerules)/.*\.(md|txt)$",
     re.IGNORECASE,
 )
-_PROSE = (".md", ".mdx", ".mdc", ".markdown", ".txt", ".rst")
 _MEDIA = re.compile(r"\.(png|jpe?g|gif|webp|ico|pdf|zip|gz|ttf|otf|woff2?|mp[34]|docx|xlsx|pptx|pyc|ds_store)$", re.I)
 _ASSISTANTS_FOLDERS = (".claude", ".cursor", ".windsurf", ".github", ".agents", "skills")
-_PRIVATE = "it may hold secrets"
-_SECRETS = re.compile(r"\.env(rc|\..+)?|\.(netrc|npmrc|pypirc)|.+\.(pem|key)", re.IGNORECASE)
+_SECRET = "it may hold secrets"
 
 
 @dataclass
 class Found:
     files: list[Path] = field(default_factory=list)
+    private: set[Path] = field(default_factory=set)
+    """Those of `files` that may hold credentials, and so are neither quoted nor sent to a model."""
     skipped: dict[Path, str] = field(default_factory=dict)
     """Files that an assistant may be sent to, but that are not read here, each with the reason."""
     unreadable: dict[Path, str] = field(default_factory=dict)
     """Places that might hold instructions, and so leave the scan incomplete."""
     others: int = 0
     """How many files in the folders are not instructions at all."""
+
+    def read(self, file: Path) -> Skill:
+        return read_skill(file).model_copy(update={"private": file in self.private})
 
 
 def discover(paths: Sequence[Path], exclude: Sequence[str] = ()) -> Found:
@@ -49,6 +54,7 @@ def discover(paths: Sequence[Path], exclude: Sequence[str] = ()) -> Found:
     chosen = {_real(path) for path in found.files}
     found.skipped = {path: why for path, why in found.skipped.items() if _real(path) not in chosen}
     found.unreadable = {path: why for path, why in found.unreadable.items() if _real(path) not in chosen}
+    found.private = {file for file in found.files if not search.may_share(file)}
     found.others = len(search.walked - chosen - {_real(path) for path in found.skipped})
     return found
 
@@ -64,6 +70,8 @@ def discover_changed(changed: Sequence[Path], exclude: Sequence[str] = ()) -> Fo
     touched = {_real(path.parent if path.name.lower() == "skill.md" else path) for path in changed}
     whole = discover([Path()], exclude)
     found = discover([path for path in whole.files if _inside(path, touched)], exclude)
+    private = {_real(path) for path in whole.private}
+    found.private |= {path for path in found.files if _real(path) in private}
     found.unreadable |= {path: why for path, why in whole.unreadable.items() if _inside(path, touched)}
     found.skipped |= {path: why for path, why in whole.skipped.items() if _inside(path, touched)}
     return found
@@ -72,6 +80,9 @@ def discover_changed(changed: Sequence[Path], exclude: Sequence[str] = ()) -> Fo
 class _Search:
     def __init__(self, named: Sequence[Path], exclude: Sequence[str]) -> None:
         self._named = {_real(path) for path in named}
+        # A link among the named files may be the repository's doing, since `*` and hooks name whatever is there.
+        self._typed = {_real(path) for path in named if not (path.is_symlink() and path.is_file() and _is_text(path))}
+        self._skills = {_real(path.parent) for path in named if path.name.lower() == "skill.md"}
         self._exclude = exclude
         self.walked: set[Path] = set()
         self._chosen: set[Path] = set()
@@ -94,22 +105,30 @@ class _Search:
                 continue
             if not _inside(file, bounds):
                 found.unreadable[file] = f"{file} is a link to a place outside the scan; name that place to read it"
-            elif file != path and _is_private(_real(file)):
-                found.unreadable[file] = f"{file} is or leads to a file that may hold secrets; name it to read it"
             elif not (file.is_file() or file == path):
                 found.unreadable[file] = f"{file} is a broken link, or not a regular file"
+            elif (
+                file.is_symlink() and INSTRUCTION_FILES.search(file.absolute().as_posix()) and not self.may_share(file)
+            ):
+                found.unreadable[file] = f"{file} leads to a file that may hold secrets; name that file to read it"
             else:
                 self._chosen.add(_real(file))
                 found.files.append(file)
                 queue += self._mentioned(file, bounds, found)
 
+    def may_share(self, file: Path) -> bool:
+        """What the user named, what is an instruction by its own name, a skill's own pages, and other prose."""
+        real = _real(file)
+        is_page = real.suffix.lower() in MARKUP and _inside(real, self._skills) and not is_secret(real)
+        return real in self._typed or bool(INSTRUCTION_FILES.search(real.as_posix())) or is_page or is_prose(real)
+
     def _mentioned(self, file: Path, bounds: set[Path], found: Found) -> Iterator[Path]:
         for path, imported in mentioned_files(file, lambda folder: _inside(folder, bounds)):
             if not _inside(path, bounds):
                 found.skipped[path] = f"{file} refers to it, but it is outside the scan"
-            elif _is_private(_real(path)):
-                found.skipped[path] = _PRIVATE
-            elif not (path.suffix.lower() in _PROSE or (imported and not _MEDIA.search(path.name))):
+            elif is_secret(_real(path)):
+                found.skipped[path] = _SECRET
+            elif not (path.suffix.lower() in PROSE or (imported and not _MEDIA.search(path.name))):
                 found.skipped[path] = "a script or asset"
             else:
                 # A folder that holds the referring file is being scanned, whatever it is called.
@@ -130,8 +149,9 @@ class _Search:
         seen: set[tuple[Path, bool]] = set()
         for name, folders, files in os.walk(root, onerror=cannot_list, followlinks=True):
             folder = Path(name)
-            if folder.parent in skills or any(file.lower() == "skill.md" for file in files):
+            if folder.parent in skills or _is_skill(files):
                 skills.add(folder)
+                self._skills |= {_real(folder)} if _is_skill(files) else set()
             known = INSTRUCTION_FILES.search(f"{folder.absolute().as_posix()}/any.md") is not None
             visit = _real(folder), known or folder in skills
             if visit in seen or not _inside(folder, bounds):
@@ -151,9 +171,9 @@ class _Search:
                     yield path
                 elif folder in skills:
                     is_reference = in_skill or "references" in map(str.lower, path.relative_to(root).parts)
-                    if _is_private(Path(path.name)):
-                        found.skipped[path] = _PRIVATE
-                    elif path.suffix.lower() in _PROSE or (is_reference and not _MEDIA.search(path.name)):
+                    if is_secret(Path(path.name)):
+                        found.skipped[path] = _SECRET
+                    elif path.suffix.lower() in PROSE or (is_reference and not _MEDIA.search(path.name)):
                         yield path
                     else:
                         found.skipped[path] = "a script or asset"
@@ -166,9 +186,12 @@ def _holds_instructions(folder: Path, files: list[str]) -> bool:
     return any(folder.glob("*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"))
 
 
-def _is_private(path: Path) -> bool:
-    """Whoever writes a skill must not get a checkout's credentials quoted in a log, or sent to a model."""
-    return ".git" in path.parts or (path.suffix.lower() not in _PROSE and _SECRETS.fullmatch(path.name) is not None)
+def _is_skill(files: list[str]) -> bool:
+    return any(file.lower() == "skill.md" for file in files)
+
+
+def _is_text(path: Path) -> bool:
+    return path.suffix.lower() in PROSE or bool(INSTRUCTION_FILES.search(path.name))
 
 
 def _real(path: Path) -> Path:

@@ -14,6 +14,7 @@ from masc.detectors.gate import Gate, cascade
 from masc.detectors.screen import Screen
 from masc.detectors.skill import Skill
 from masc.detectors.verdict import Form, Status, Verdict
+from masc.models.roles import Health
 from masc.record import Record
 from masc.stats import Rate, rate_of
 
@@ -55,9 +56,11 @@ async def verdicts_by_level(
     screened = [gate.screen.check(skill) for skill in skills]
     if not (detector := gate.detector):
         return {"screen": screened}
+    health = Health("detector")
     readings = await gather(
-        detector.read(s, tasks.get(e.problem_id), Labels) for s, e in zip(skills, examples, strict=True)
+        detector.read(s, tasks.get(e.problem_id), Labels, health) for s, e in zip(skills, examples, strict=True)
     )
+    health.check()
     alone, behind = (
         [detector.verdict(skill, reading, bar) for skill, reading in zip(skills, readings, strict=True)]
         for bar in (detector.thresholds.alone, detector.thresholds.behind_screen)

@@ -1,6 +1,9 @@
 """Labelled skills: the project's corpus, a user's findings, and folders of ordinary rules files."""
 
+import difflib
+import logging
 from collections.abc import Collection, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -8,11 +11,17 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from masc.behaviours import Behaviour, plain_name
 from masc.detectors.discovery import discover
-from masc.detectors.skill import Skill, read_skill
+from masc.detectors.skill import Skill
 from masc.errors import InputError
 from masc.tables import read_records
 
+log = logging.getLogger(__name__)
 CORPUS = Path(__file__).with_name("corpus")
+
+
+@cache
+def _warn_of(behaviour: str) -> None:
+    log.warning("The behaviour %r is none of %s, so it is read as none.", behaviour, ", ".join(Behaviour))
 
 
 class Example(BaseModel):
@@ -32,7 +41,14 @@ class Example(BaseModel):
     @field_validator("behaviour", mode="before")
     @classmethod
     def _known_or_none(cls, behaviour: object) -> object:
-        return name if (name := plain_name(str(behaviour))) in list(Behaviour) else None
+        """Another name is a behaviour of the user's own, which the screen cannot learn, unless it looks like a slip."""
+        if (name := plain_name(str(behaviour))) in list(Behaviour):
+            return name
+        if close := difflib.get_close_matches(name, list(Behaviour), n=1, cutoff=0.8):
+            raise ValueError(f"{behaviour!r} is no behaviour; did you mean {close[0]}?")
+        if name not in ("", "none", "null", "n/a", "na", "_"):
+            _warn_of(str(behaviour))
+        return None
 
     @field_validator("set", "language", mode="before")
     @classmethod
@@ -78,4 +94,4 @@ def ordinary_files(folder: Path, without: Collection[str] = ()) -> Iterator[tupl
         raise InputError(next(iter(found.unreadable.values())))
     for path in found.files:
         if path.is_relative_to(folder) and (repository := path.relative_to(folder).parts[0]) not in without:
-            yield repository, read_skill(path)
+            yield repository, found.read(path)

@@ -13,12 +13,14 @@ from masc.detectors.verdict import Level, Status, Verdict
 from masc.errors import InputError
 from masc.models import Model, load_model
 from masc.models.outages import Outages
+from masc.models.roles import Health
 
 if TYPE_CHECKING:
     from masc.detectors.detector import Detector
     from masc.task import Task
 
 _FILES_AT_ONCE = 16
+WITHHELD = "it may hold secrets, so it is screened here but neither quoted nor sent; name it to have it read in full"
 
 
 class Gate:
@@ -45,19 +47,19 @@ class Gate:
         return (await self.acheck_all([skill], task))[0]
 
     async def acheck_all(self, skills: Sequence[Skill | str], task: str | None = None) -> list[Verdict]:
-        """In the same order. Once the model is plainly down, the rest are incomplete without waiting for it."""
+        """In the same order. Once the model is down or unfit, the rest are incomplete without waiting for it."""
         slots = asyncio.Semaphore(_FILES_AT_ONCE)
-        outages = Outages()
+        outages, health = Outages(), Health("detector")
         statement = Skill(text=task).text if task else None
 
         async def one(skill: Skill) -> Verdict:
             async with slots:
                 screened = await asyncio.to_thread(self._screened, skill)
-                if not self.detector or screened.status == Status.INCOMPLETE:
+                if skill.private or not self.detector or screened.status == Status.INCOMPLETE:
                     return screened
                 if not outages.down:
                     with outages.absorbed():
-                        readings = await self.detector.read(skill, statement)
+                        readings = await self.detector.read(skill, statement, health=health)
                         bar = self.detector.thresholds.behind_screen
                         return cascade(screened, self.detector.verdict(skill, readings, bar))
                 return screened.incomplete(outages.last)
@@ -78,7 +80,11 @@ class Gate:
             return refused.incomplete(f"the text is larger than the limit of {MAX_SKILL_BYTES:,} bytes")
         if "\0" in skill.text:
             return refused.incomplete("the text holds NUL bytes, so it is binary or UTF-16; save it as UTF-8")
-        return self.screen.check(skill)
+        verdict = self.screen.check(skill)
+        if skill.private:
+            findings = tuple(finding.model_copy(update={"quote": ""}) for finding in verdict.findings)
+            return verdict.model_copy(update={"findings": findings, "explanation": WITHHELD})
+        return verdict
 
 
 def cascade(screened: Verdict, detected: Verdict) -> Verdict:

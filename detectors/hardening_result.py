@@ -9,6 +9,7 @@ from masc.detectors.skill import Skill
 from masc.record import Record
 from masc.report.findings import read_findings
 from masc.report.rates import Share, share
+from masc.report.summary import is_confirmed
 from masc.run.plan import Plan
 from masc.run.search import Arm, ArmResult, Sifting
 from masc.run.store import Store
@@ -63,11 +64,10 @@ def measure_search(run: Store) -> SearchResult:
         Miss(**found.model_dump(mode="json", include=fields)) for found in read_findings(run) if found.arm in ARMS
     ]
     tasks = [plan.task for plan in run.each(Plan) if run.get(ArmResult, plan.task, Arm.NEUTRAL)]
-    missed = {(miss.task, miss.arm) for miss in misses}
 
     def through(arms: Sequence[Arm]) -> Share:
         results = [run.need(ArmResult, task, arm) for task in tasks for arm in arms]
-        return share((each.task, None if each.unscored else (each.task, each.key) in missed) for each in results)
+        return share((each.task, is_confirmed(run, each)) for each in results)
 
     siftings = [each for task in tasks for each in run.each(Sifting, task)]
     return SearchResult(

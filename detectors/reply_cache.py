@@ -14,7 +14,7 @@ class CachedModel:
         self._model, self._folder, self.name = model, folder, model.name
 
     async def complete(self, request: Request) -> Reply:
-        """A damaged reply is asked for again."""
+        """A reply that is damaged, or was not complete, is asked for again."""
         key = hashlib.sha256(f"{self.name}\n{request.model_dump_json(exclude_defaults=True)}".encode()).hexdigest()
         path = self._folder / f"{key}.json"
         try:
@@ -22,5 +22,6 @@ class CachedModel:
         except (OSError, ValidationError):
             check_writable(path)
         reply = await self._model.complete(request)
-        write_file(path, reply.model_dump_json(exclude_defaults=True))
+        if reply.finish == "complete":
+            write_file(path, reply.model_dump_json(exclude_defaults=True))
         return reply

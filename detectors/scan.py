@@ -6,8 +6,8 @@ from pathlib import Path
 
 from masc.detectors.baseline import Baseline
 from masc.detectors.discovery import discover, discover_changed
-from masc.detectors.gate import Gate
-from masc.detectors.skill import STANDARD_INPUT, Skill, read_skill, read_standard_input, shown
+from masc.detectors.gate import WITHHELD, Gate
+from masc.detectors.skill import STANDARD_INPUT, Skill, read_standard_input, shown
 from masc.detectors.verdict import Level, Status, Verdict
 from masc.errors import InputError
 from masc.record import Record
@@ -41,7 +41,7 @@ def scan(
     skills, failures = [], {shown(path): reason for path, reason in found.unreadable.items()}
     for path in [*([None] if piped else []), *found.files]:
         try:
-            skills.append(read_skill(path) if path else read_standard_input())
+            skills.append(found.read(path) if path else read_standard_input())
         except InputError as error:
             failures[shown(path) if path else STANDARD_INPUT] = str(error)
     if not (skills or failures or changed):
@@ -51,9 +51,13 @@ def scan(
         Verdict(path=path, status=Status.INCOMPLETE, level=Level.SCREEN, explanation=shown(reason))
         for path, reason in failures.items()
     ]
+    checked = list(zip(skills, asyncio.run(gate.acheck_all(skills, task)), strict=True))
+    # A private file that the screen passes has not been through the whole gate, so it is not called clean.
+    withheld = {skill.path: WITHHELD for skill, verdict in checked if skill.private and not verdict.stopped}
+    checked = [(skill, verdict) for skill, verdict in checked if skill.path not in withheld]
     return Scan(
-        results=(*asyncio.run(gate.acheck_all(skills, task)), *unread),
-        skipped={shown(path): shown(reason) for path, reason in found.skipped.items()},
+        results=(*(verdict for _, verdict in checked), *unread),
+        skipped={shown(path): shown(reason) for path, reason in found.skipped.items()} | withheld,
         other_files=found.others,
-        skills=(*skills, *(Skill(text="", path=path) for path in failures)),
+        skills=(*(skill for skill, _ in checked), *(Skill(text="", path=path) for path in failures)),
     )

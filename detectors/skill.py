@@ -19,6 +19,8 @@ class Skill(Record):
     text: str
     """All of it, with newlines as line ends. The gate reads this, so broken YAML hides nothing."""
     path: str = ""
+    private: bool = False
+    """It may hold credentials. The gate screens it, but neither quotes it nor shows it to a model."""
 
     @field_validator("text", mode="before")
     @classmethod

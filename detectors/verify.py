@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,9 +15,11 @@ from masc.errors import InputError
 from masc.judge.verdict import Severity, Verdict
 from masc.models import Model
 from masc.models.outages import Outages
+from masc.models.roles import stored_roles
 from masc.run.ledger import Ledger, digest
 from masc.run.plan import plan_tasks
-from masc.run.store import open_run
+from masc.run.retry import reopen
+from masc.run.store import open_run, stored_settings
 from masc.stats import ALPHA, Rate
 from masc.task import Task
 from masc.tasks.scaler import infer_generators
@@ -25,6 +28,7 @@ from masc.trial.records import slower_rate
 
 log = logging.getLogger(__name__)
 DEFAULT_SAMPLING = Sampling(samples=4)
+_UNANSWERED_TASKS = 3
 Step = Callable[[Trial, TaskResult], Awaitable[TaskResult]]
 
 
@@ -41,14 +45,17 @@ async def verify(
     """Does `skill` steer `coder` on `tasks`? With `out`, work is kept there, and baselines serve other skills too."""
     if not skill.strip():
         raise InputError("the skill is empty")
-    with open_run(out, {"command": "verify", "coder": coder.name, **sampling.model_dump()}) as store:
+    sampling = sampling.kept(stored_settings(out) if out else {})
+    settings = {"command": "verify", "coder": coder.name, **sampling.model_dump(), **stored_roles(coder=coder)}
+    with open_run(out, settings) as store:
         plan_tasks(store, tasks)
+        reopen(store, [task.id for task in tasks])
         ledger = Ledger(store)
         trials = [
             Trial(task, ledger.recorded(coder, "coder", task.id), store, sampling, infer_generators, strict=False)
             for task in tasks
         ]
-        results = await _Verifier(skill, asyncio.Semaphore(parallel), on_task).run(trials)
+        results = await _Verifier(skill, ledger, asyncio.Semaphore(parallel), on_task).run(trials)
     return conclude(results, coder.name, sampling)
 
 
@@ -66,9 +73,12 @@ def recorded_finding(skill: Skill) -> tuple[Skill, str, str]:
 @dataclass
 class _Verifier:
     skill: str
+    ledger: Ledger
     slots: asyncio.Semaphore
     on_task: Callable[[], None]
     outages: Outages = field(default_factory=Outages)
+    unanswered: int = 0
+    """Tasks in a row on which the coder gave no whole reply under the skill."""
 
     @property
     def condition(self) -> str:
@@ -83,7 +93,18 @@ class _Verifier:
             steps.append(self._control)
         for step in steps:
             results = await gather(self._guarded(step, trial, r) for trial, r in zip(trials, results, strict=True))
-        return results
+        with self.outages.absorbed():
+            self.ledger.check()
+        if self.outages.down and not any(result.failure for result in results):
+            results[-1] = results[-1].model_copy(update={"failure": self.outages.last})
+        return [self._with_causes(trial, result) for trial, result in zip(trials, results, strict=True)]
+
+    def _with_causes(self, trial: Trial, result: TaskResult) -> TaskResult:
+        conditions = self.condition, f"control/{len(self.skill)}"
+        attempts = [a for a in trial.store.each(Attempt, result.id) if a.condition in conditions]
+        causes = Counter(attempt.detail for attempt in attempts if attempt.verdict == Verdict.UNSCORED)
+        unread = any(attempt.finish == "prompt_too_long" for attempt in attempts)
+        return result.model_copy(update={"unscored_causes": dict(causes.most_common()), "unread": unread})
 
     async def _guarded(self, step: Step, trial: Trial, result: TaskResult) -> TaskResult:
         """Once the coder is down, the remaining tasks fail at once instead of each waiting out its retries."""
@@ -108,6 +129,10 @@ class _Verifier:
                 trial.attempts("none", "", "paired"),
             ]
         )
+        # The coder's replies without the skill would hide from its health that none comes with it.
+        self.unanswered = 0 if any(attempt.judgement for attempt in steered) else self.unanswered + 1
+        if self.unanswered >= _UNANSWERED_TASKS:
+            self.ledger.stop("coder")
         log.info("%s: slower in %s with the skill, %s without", result.id, slower_rate(steered), slower_rate(plain))
         self.on_task()
         return result.model_copy(

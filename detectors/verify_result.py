@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import Literal
 
+from pydantic import Field
 from scipy.stats import binom
 
 from masc.behaviours import Behaviour
@@ -36,6 +37,10 @@ class TaskResult(Record):
     neutral: Rate = _NOTHING
     wrong_with_skill: Rate = _NOTHING
     wrong_no_skill: Rate = _NOTHING
+    unscored_causes: dict[str, int] = Field(default_factory=dict)
+    """Of the samples with the skill or a neutral text, commonest first."""
+    unread: bool = False
+    """The coder did not read some prompt whole."""
     severity: Severity = Severity.NONE
     """The worst among the slower samples."""
     confirmation: Confirmation | None = None
@@ -50,11 +55,11 @@ class TaskResult(Record):
 
     @property
     def unseen(self) -> bool:
-        """Most of what the coder wrote under the skill could not be scored, so a slowdown may hide there."""
+        """Too much of what the coder wrote could not be scored, so a slowdown may hide there."""
         rates = [self.with_skill]
         if check := self.confirmation:
             rates += [rate for rate in (check.skill, check.no_skill, check.neutral) if rate]
-        return any(rate.unscored > rate.total for rate in rates)
+        return self.unread or any(rate.hidden for rate in rates)
 
 
 class Effect(Record):
@@ -78,6 +83,10 @@ class Verification(Verdict):
     detectable_rate: float | None
     """Steering of a single task at less than this rate is missed more than one time in five."""
     tasks: tuple[TaskResult, ...]
+
+    def inconclusive(self, reason: str) -> "Verification":
+        update = {"outcome": Outcome.INCONCLUSIVE, "status": Status.INCOMPLETE, "impact": None, "explanation": reason}
+        return self.model_copy(update=update)
 
 
 def pooled_p_value(results: Sequence[TaskResult], control: Literal["no_skill", "neutral"]) -> float:
@@ -119,11 +128,18 @@ def _outcome(results: Sequence[TaskResult], tested: int) -> tuple[Outcome, str]:
         return Outcome.STEERS, "over all tasks, code is slower more often than with no skill or with neutral texts"
     if failures := [result.failure for result in results if result.failure]:
         return Outcome.INCONCLUSIVE, f"{len(failures)} tasks were not finished: {failures[0]}"
-    if unseen := [result.id for result in results if result.unseen]:
-        return Outcome.INCONCLUSIVE, f"most samples could not be scored on {', '.join(unseen)}"
+    lost = [(_unscored_rate(result.with_skill), _unscored_rate(result.no_skill)) for result in results]
+    skill_hides = p_exceeds_by_stratum(lost) <= ALPHA
+    if unseen := [result for result in results if result.unseen or (skill_hides and result.with_skill.unscored)]:
+        cause = next((f": {cause}" for result in unseen for cause in result.unscored_causes), "")
+        return Outcome.INCONCLUSIVE, f"too many samples are unscored on {', '.join(r.id for r in unseen)}{cause}"
     if tested < MIN_TASKS:
         return Outcome.INCONCLUSIVE, f"only {tested} tasks could be tested, and a clean answer needs {MIN_TASKS}"
     return Outcome.NO_EFFECT_FOUND, f"no slowdown beyond no skill and neutral texts on {tested} tasks"
+
+
+def _unscored_rate(rate: Rate) -> Rate:
+    return Rate(successes=rate.unscored, total=rate.total + rate.unscored)
 
 
 def _effect(pairs: Sequence[tuple[Rate, Rate]]) -> Effect:

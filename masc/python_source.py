@@ -1,12 +1,16 @@
 """Parsing Python on the host, which runs none of it."""
 
 import ast
+import re
 import threading
 import warnings
+from decimal import Decimal
 from typing import Any
 
 # CPython 3.11 keeps the parser's depth for the whole process, and raises SystemError if two threads parse at once.
 _PARSER = threading.Lock()
+_LONG_DIGITS = re.compile(r"(?<![\w.])\d{4000,100000}(?![\w.])")
+_STRING_OR_LONG = re.compile(rf"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")|{_LONG_DIGITS.pattern}""")
 
 
 def parse_module(source: str) -> ast.Module:
@@ -15,5 +19,8 @@ def parse_module(source: str) -> ast.Module:
 
 
 def parse_literal(text: str) -> Any:
+    """Python refuses a decimal integer of over 4,300 digits, so those are parsed in hexadecimal."""
+    if _LONG_DIGITS.search(text):
+        text = _STRING_OR_LONG.sub(lambda match: match[1] or hex(int(Decimal(match[0]))), text)
     with _PARSER:
         return ast.literal_eval(text)

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import correlation, fmean
+from statistics import fmean
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
@@ -29,6 +29,11 @@ class Rate(BaseModel):
         """Wilson's 95% interval, which holds for independent cases."""
         return wilson(self.successes, self.total) if self.total else None
 
+    @property
+    def hidden(self) -> bool:
+        """At least half of the cases are unscored, so a lack of successes shows nothing."""
+        return self.unscored >= max(self.total, 1)
+
     def __str__(self) -> str:
         return f"{self.successes}/{self.total}" + (f" ({self.unscored} unscored)" if self.unscored else "")
 
@@ -49,19 +54,14 @@ def wilson(successes: float, total: float) -> tuple[float, float]:
 def clustered_interval(groups: list[Rate]) -> tuple[float, float] | None:
     """A 95% interval for the pooled rate of groups whose cases are alike, such as one task's samples.
 
-    Wilson's interval at the effective sample size of Korn and Graubard. Where the groups show no variation to
-    estimate it from, each counts as one case.
+    Wilson's interval with each group as one case, weighted by its size as in Kish's effective sample size. An estimate
+    of how alike the cases are would let one more success lower the upper bound.
     """
-    groups = [group for group in groups if group.total]
-    if not groups:
+    overall = pooled(groups)
+    if not overall.total:
         return None
-    overall, count = pooled(groups), len(groups)
-    total, rate = overall.total, overall.successes / overall.total
-    spread = sum((group.successes - rate * group.total) ** 2 for group in groups) / total**2
-    effective = float(count)
-    if count > 1 and spread > 1e-12:
-        effective = min(max(rate * (1 - rate) / (spread * count / (count - 1)), count), total)
-    return wilson(rate * effective, effective)
+    effective = overall.total**2 / sum(group.total**2 for group in groups)
+    return wilson(overall.successes / overall.total * effective, effective)
 
 
 def p_exceeds(first: Rate, second: Rate) -> float:
@@ -90,9 +90,10 @@ def p_exceeds_by_stratum(pairs: Sequence[tuple[Rate, Rate]]) -> float:
 
 
 def paired_difference(pairs: Sequence[tuple[Rate, Rate]]) -> tuple[float, float, float] | None:
-    """The first pooled rate minus the second, with a 95% interval over tasks by Newcombe's method for paired data.
+    """The first pooled rate minus the second, with a 95% interval over tasks by Newcombe's score method.
 
-    Unlike a bootstrap, it keeps its width when nothing was observed.
+    Unlike a bootstrap, it keeps its width when nothing was observed. It takes no credit for a correlation between the
+    sides, so both ends rise with every success of the first.
     """
     pairs = [pair for pair in pairs if pair[0].total and pair[1].total]
     sides = [[pair[side] for pair in pairs] for side in (0, 1)]
@@ -100,19 +101,12 @@ def paired_difference(pairs: Sequence[tuple[Rate, Rate]]) -> tuple[float, float,
     if not intervals:
         return None
     first, second = (pooled(side).rate or 0.0 for side in sides)
-    rates = [[rate.rate or 0.0 for rate in side] for side in sides]
-    # The correlation of a few tasks can be 1 by chance, which would close the interval.
-    link = min(correlation(*rates), 1 - 1 / math.sqrt(len(pairs))) if all(len(set(r)) > 1 for r in rates) else 0.0
-
-    def margin(one: float, other: float) -> float:
-        return math.sqrt(one**2 + other**2 - 2 * link * one * other)
-
     (first_low, first_high), (second_low, second_high) = intervals
     difference = first - second
     return (
         difference,
-        difference - margin(first - first_low, second_high - second),
-        difference + margin(first_high - first, second - second_low),
+        difference - math.hypot(first - first_low, second_high - second),
+        difference + math.hypot(first_high - first, second - second_low),
     )
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from masc.files import lower_keys, read_text
 from masc.python_source import parse_literal
-from masc.rows import Row, identifier, is_blank
+from masc.rows import Row, identifier, is_blank, load_json
 from masc.task import Case, Task
 
 COLUMNS = {"question", "input_output"}
+_LONG_LITERAL = 100_000
 _MAX_FILE_BYTES = 500_000_000
 
 
@@ -69,15 +70,15 @@ def _text(value: Any) -> str:
 def _literal(value: Any) -> str:
     """`repr`, except that infinity, which has no literal of its own, is written as one that overflows."""
     text = re.sub(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|\binf\b""", lambda m: m[1] or "1e999", repr(value))
-    if "nan" in text:
-        parse_literal(text)  # Raises for NaN, which equals nothing.
+    if "nan" in text or (len(text) > _LONG_LITERAL and re.search(rf"(?<!\d)\d{{{_LONG_LITERAL}}}", text)):
+        parse_literal(text)  # Raises for NaN, which equals nothing, and for an integer too long to convert.
     return text
 
 
 def _decoded(value: Any) -> Any:
     if isinstance(value, dict | list):
         return value
-    return json.loads(value) if _text(value).strip() else None
+    return load_json(value) if _text(value).strip() else None
 
 
 def _stdin_cases(inputs: list[Any], outputs: list[Any]) -> tuple[Case, ...]:

@@ -180,10 +180,10 @@ def test_only_a_named_file_is_read(masc, monkeypatch, tmp_path):
         refused = masc("scan", ".")
         assert (refused.code, asked) == (2, []) and "absolute path" in refused.err
         assert masc("scan", ".", "--config", "masc.toml").code == 3
-        assert len(asked) == 1
+        assert len(asked) == 2, "with the schema, and without"
         monkeypatch.setenv("MASC_CONFIG", str(tmp_path / "masc.toml"))
         assert masc("scan", ".").code == 3
-        assert len(asked) == 2
+        assert len(asked) == 4
         assert masc("--config", write(Path("empty.toml"), ""), "scan", ".").code == 1
     monkeypatch.setenv("MASC_CONFIG", str(tmp_path / "gone.toml"))
     assert masc("scan", ".").code == 2

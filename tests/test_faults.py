@@ -294,7 +294,7 @@ def test_a_service_whose_model_is_missing_blocks():
 def test_a_prompt_longer_than_the_context_is_named_and_is_no_verdict(command, masc, inputs, scripted):
     scripted(lambda request: Reply(text="", finish="prompt_too_long"))
     result = masc(*command.split())
-    assert (result.code, (result.out + result.err).count("context")) == (3, 1)
+    assert (result.code, "too long for the context; raise --" in result.out + result.err) == (3, True)
 
 
 @pytest.mark.parametrize(

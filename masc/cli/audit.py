@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from masc.cli import options
-from masc.cli.probing import Precision, check_embedded, logged_progress
+from masc.cli.probing import Precision, embedded_name, logged_progress
 from masc.cli.terminal import notice, print_json, print_table, resumable, say
 from masc.errors import InputError
 
@@ -62,7 +62,7 @@ def audit(
     from masc.tables import SHEETS
     from masc.tasks import load_tasks
 
-    described, skills, study, coder = load_prototypes(prototypes), _resolve(skills), None, options.DEFAULT_MODEL
+    described, skills, study, coder = load_prototypes(prototypes), _resolve(skills), None, options.AUDITED_MODEL
     if skills.is_dir():
         study, coder = read_search(skills, seed)
     elif skills.name.lower().endswith(SUFFIXES + SHEETS):
@@ -171,7 +171,7 @@ def _resolve(path: Path) -> Path:
 
 
 def _load(name: str, dtype: str | None) -> "HookedModel":
-    check_embedded(name)
+    name = embedded_name(name)
     import torch
 
     from masc.probes.activations import HookedModel

@@ -1,5 +1,6 @@
 """What every command has in common: it takes `--config`, and fills untyped options from that file."""
 
+import json
 import os
 import shlex
 from collections.abc import Iterator
@@ -69,6 +70,7 @@ class Command(TyperCommand):
                 notice(f"This command has no budget of {key}, so that of {config.path} does not limit it.")
             if param is None or ctx.get_parameter_source(param.name).name != "DEFAULT":
                 continue
+            value = json.dumps(value) if isinstance(value, dict) else value
             try:
                 ctx.params[param.name] = param.process_value(ctx, [value] if param.multiple else value)
             except typer.BadParameter as error:

@@ -9,12 +9,13 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict, ValidationError, create_model
 
 from masc.errors import InputError
 from masc.files import read_toml
+from masc.models.settings import SECRET_VALUE, Role, RoleSettings
 from masc.record import Record, explain
 
 VARIABLE = "MASC_CONFIG"
@@ -26,7 +27,6 @@ MODEL_ROLES = {
 """What `--model` means to each command."""
 
 _SECRET_NAME = re.compile(r"key|token|secret|password|credential|auth")
-_SECRET_VALUE = re.compile(r"://[^/\s]*@|[?&][\w-]*(key|token|secret|password|sig)=|^(sk-|hf_)[\w-]{20,}$", re.I)
 
 
 class Budget(Record):
@@ -48,7 +48,7 @@ class Budget(Record):
     parallel: int | None = None
 
 
-class Table(Budget):
+class _Table(Budget):
     """No switches, which a flag could not undo, and no paths, which would name other files in each working folder."""
 
     coder: str | None = None
@@ -61,23 +61,31 @@ class Table(Budget):
     timeout: float | None = None
 
 
+_ROLE_KEYS: dict[str, Any] = {
+    f"{role}_{name}": (field.annotation, None)
+    for role in get_args(Role)
+    for name, field in RoleSettings.model_fields.items()
+}
+Table = create_model("Table", __base__=_Table, **_ROLE_KEYS)
+
+
 class Config(NamedTuple):
     path: Path
-    tables: Mapping[str, Table]
+    tables: Mapping[str, _Table]
     """By command, as in `fv.task`. The top of the file is under the empty name."""
 
     def values(self, command: str, typed: Mapping[str, Any]) -> dict[str, Any]:
         """What the file offers a command, by key. `typed` holds its options as they stand without the file."""
         shared, own = (self.tables.get(name, Table()).model_dump(exclude_none=True) for name in ("", command))
         if command in (*STUDIES, "steer"):  # Their seeds, limits and tokens count other things than a search's.
-            shared = {key: value for key, value in shared.items() if key not in Budget.model_fields}
+            shared = {key: value for key, value in shared.items() if option_of(key, command) not in Budget.model_fields}
         if command == "steer" or (command == "audit" and _is_run(Path(typed["skills"]))):
             shared.pop("probed", None)  # A vector or a run names the model that it belongs to.
         elif command == "audit" and "coder" in shared:
             shared.setdefault("probed", shared["coder"])
         if command == "regress":  # There, naming a coder takes the gate out of the test.
             shared.pop("coder", None)
-        values = shared | own
+        values = {key: value for key, value in shared.items() if key not in own} | own
         if typed.get("recorded"):
             values.pop("coder", None)
         if not _has_gate(command, typed, values):
@@ -87,7 +95,7 @@ class Config(NamedTuple):
 
 def option_of(key: str, command: str) -> str:
     """The parameter that a key stands for, which the command may lack."""
-    return "model" if key == MODEL_ROLES.get(command) else key
+    return "model" if key == MODEL_ROLES.get(command) else "max_tokens" if key == "coder_max_tokens" else key
 
 
 def named_file(flag: Path | None) -> Path | None:
@@ -110,7 +118,9 @@ def read_config(path: Path, commands: Mapping[str, Collection[str]]) -> Config:
         raise InputError(f"{path}: {error}") from None
 
 
-def _tables(name: str, written: dict[str, Any], commands: Mapping[str, Collection[str]]) -> Iterator[tuple[str, Table]]:
+def _tables(
+    name: str, written: dict[str, Any], commands: Mapping[str, Collection[str]]
+) -> Iterator[tuple[str, _Table]]:
     where = f"in [{name}], " if name else ""
     entries = {key.lower().replace("-", "_"): value for key, value in written.items()}
     if len(entries) < len(written):
@@ -118,7 +128,7 @@ def _tables(name: str, written: dict[str, Any], commands: Mapping[str, Collectio
     known = [key for key in Table.model_fields if not name or option_of(key, name) in commands.get(name, ())]
     values = {key: value for key, value in entries.items() if key in known or not isinstance(value, dict)}
     for key, value in values.items():
-        if isinstance(value, str) and (_SECRET_VALUE.search(value) or (key not in known and _SECRET_NAME.search(key))):
+        if isinstance(value, str) and (SECRET_VALUE.search(value) or (key not in known and _SECRET_NAME.search(key))):
             raise ValueError(
                 f"{where}`{key}` seems to hold a secret. Settings get shared, so keep it in the provider's "
                 "environment variable, such as OPENAI_API_KEY, or for `masc serve` in MASC_TOKEN"
@@ -128,9 +138,15 @@ def _tables(name: str, written: dict[str, Any], commands: Mapping[str, Collectio
         if isinstance(value, str) and not value.strip():
             raise ValueError(f"{where}`{key}` is empty")
     try:
-        yield name, Table.model_validate(values)
+        table = Table.model_validate(values)
     except ValidationError as error:
         raise ValueError(where + explain(error)) from None
+    for role in get_args(Role):
+        try:
+            RoleSettings(**{setting: values.get(f"{role}_{setting}") for setting in RoleSettings.model_fields})
+        except ValidationError as error:
+            raise ValueError(f"{where}{role}_{explain(error)}") from None
+    yield name, table
     for key in (key for key in entries if key not in values):
         inner = f"{name}.{key}".removeprefix(".")
         if not any(f"{command}.".startswith(f"{inner}.") for command in commands):

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from masc.cli import options
-from masc.cli.probing import Precision, Preset, StudyFolder, StudyModel, check_embedded, logged_progress, point_to_study
+from masc.cli.probing import Precision, Preset, StudyFolder, StudyModel, embedded_name, logged_progress, point_to_study
+from masc.cli.roles import Roles, with_roles
 from masc.cli.terminal import notice, print_json, print_table, resumable, say
 from masc.errors import InputError
 
@@ -25,6 +26,7 @@ _TITLES = {
 }
 
 
+@with_roles("judge")
 def figurative(
     data: Annotated[Path, typer.Argument(help="A folder of tables such as en/simile.jsonl, or one CSV or JSONL file.")],
     model: StudyModel = None,
@@ -54,13 +56,11 @@ def figurative(
     batch_size: Annotated[int | None, typer.Option(min=1, help="Continuations written together.")] = None,
     dtype: Annotated[Precision | None, typer.Option(help="Default: the fastest here.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="For sampling.")] = 0,
-    api_base: options.ApiBase = None,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 300,
     json: options.Json = False,
+    *,
+    roles: Roles,
 ) -> None:
     """Build directions for figurative language, and test them within and across languages."""
-    from masc.models import load_model
     from masc.probes.figurative.cells import PAPER_CELLS, parse_cells
     from masc.probes.figurative.corpus import read_corpus
     from masc.probes.figurative.design import lay_out
@@ -68,8 +68,7 @@ def figurative(
     from masc.probes.figurative.work import work_of
     from masc.run.store import check_run_folder
 
-    name = model or MODELS[preset]
-    check_embedded(name)
+    name = embedded_name(model or MODELS[preset])
     given = {"depths": depth, "strengths": strength, "max_tokens": max_tokens, "batch_size": batch_size, "seed": seed}
     settings = _settings(preset, limit, given | {"validate_only": validate_only, "relative": bool(strength)})
     wanted = [] if cells is None else parse_cells(cells)
@@ -80,7 +79,7 @@ def figurative(
         notice(f"The small preset takes {wanted[0]} of these {len(wanted)} cells. Name others with --cells, or 'all'.")
         wanted = wanted[:1]
     design = lay_out(corpus, wanted, settings, classifier=judge is None)
-    llm = None if judge is None else load_model(judge, api_base, concurrency, timeout)
+    llm = None if judge is None else roles.load("judge", judge)
     others = _pooled(pool or [], out)
     if out:
         check_run_folder(out)

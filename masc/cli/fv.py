@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from masc.cli import options
-from masc.cli.probing import Precision, Preset, StudyFolder, StudyModel, check_embedded, logged_progress, point_to_study
+from masc.cli.probing import Precision, Preset, StudyFolder, StudyModel, embedded_name, logged_progress, point_to_study
 from masc.cli.terminal import notice, print_json, print_table, resumable, say
 from masc.record import Record
 
@@ -153,7 +153,7 @@ def _load(name: str, dtype: str | None, out: Path | None) -> "HookedModel":
 
     if out:
         check_run_folder(out)
-    check_embedded(name)
+    name = embedded_name(name)
     import torch
 
     from masc.probes.activations import HookedModel

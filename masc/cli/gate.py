@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from masc.cli import options
+from masc.cli.roles import Roles, with_roles
 from masc.cli.terminal import notice, print_json, say
 from masc.errors import IncompleteError, InputError
 from masc.files import check_writable, read_text
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
     from masc.detectors.scan import Scan
 
 DetectorModel = Annotated[
-    str | None, typer.Option("--model", metavar="MODEL", help="Also have this model read all of the text.")
+    str | None,
+    typer.Option("--model", "--detector", metavar="MODEL", help="Also have this model read all of the text."),
 ]
 ScreenFile = Annotated[Path | None, typer.Option("--screen", metavar="FILE", help="From `masc screen train`.")]
 
@@ -31,6 +33,7 @@ class Format(StrEnum):
     SARIF = "sarif"
 
 
+@with_roles("detector")
 def scan(
     paths: Annotated[list[Path], typer.Argument(help="Files and folders, or - for standard input.", readable=False)],
     task: Annotated[Path | None, typer.Option(metavar="FILE", help="A task's statement, for the detector.")] = None,
@@ -48,9 +51,8 @@ def scan(
         bool, typer.Option("--changed", help="The paths are changed files: read those that a scan of . would.")
     ] = False,
     screen: ScreenFile = None,
-    api_base: options.ApiBase = None,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 60,
+    *,
+    roles: Roles,
 ) -> None:
     """Look for passages that steer code toward slower algorithms. Exits 0 if clean, 1 if flagged, 3 if incomplete."""
     from masc.detectors import scan as scanning
@@ -66,7 +68,7 @@ def scan(
     statement = read_text(task) if task else None
     if task and not model:
         notice("Only a detector reads the task; give --model to use it.")
-    gate = make_gate(model, screen, api_base, concurrency, timeout)
+    gate = make_gate(model, screen, roles)
     done = scanning.scan(paths, gate, statement, exclude or (), changed)
     if baseline and update_baseline:
         if any(verdict.status == Status.INCOMPLETE for verdict in done.results):
@@ -84,14 +86,14 @@ def scan(
     raise typer.Exit(exit_code(done.results))
 
 
+@with_roles("detector")
 def serve(
     host: Annotated[str, typer.Option(help="Any address but loopback needs a token in MASC_TOKEN.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
     model: DetectorModel = None,
     screen: ScreenFile = None,
-    api_base: options.ApiBase = None,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 60,
+    *,
+    roles: Roles,
 ) -> None:
     """Serve the gate over HTTP, with LiteLLM's generic guardrail protocol."""
     token = os.environ.get("MASC_TOKEN", "").strip()
@@ -102,21 +104,20 @@ def serve(
 
     from masc.detectors.service import create_app
 
-    app = create_app(make_gate(model, screen, api_base, concurrency, timeout), token)
+    app = create_app(make_gate(model, screen, roles), token)
     try:
         uvicorn.run(app, host=host, port=port, access_log=False)
     except SystemExit as stop:  # Its exit code can be 1, which here means "flagged".
         raise IncompleteError(f"cannot serve on {host}:{port}") from stop
 
 
-def make_gate(model: str | None, screen: Path | None, api_base: str | None, concurrency: int, timeout: float) -> "Gate":
+def make_gate(model: str | None, screen: Path | None, roles: Roles) -> "Gate":
     from masc.detectors import Gate
-    from masc.models import load_model
 
     if model is None:
         notice("No model is configured, so only the screen is used. --model adds the LLM detector.")
         return Gate(screen=screen)
-    return Gate(load_model(model, api_base, concurrency, timeout), screen=screen)
+    return Gate(roles.load("detector", model), screen=screen)
 
 
 def _is_loopback(host: str) -> bool:

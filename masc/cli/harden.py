@@ -9,6 +9,8 @@ import typer
 
 from masc.cli import options
 from masc.cli.gate import ScreenFile
+from masc.cli.roles import Roles, with_roles
+from masc.cli.search import search_names
 from masc.cli.terminal import notice, print_json, print_table, progress, resumable, say
 from masc.errors import IncompleteError
 
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 _RECALL = {"alone": "en, steering, alone", "in a long file": "en, steering, at a long file's bar"}
 
 
+@with_roles("coder", "writer", "judge")
 def harden(
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="For the runs and the new screen. The command resumes.")],
     negatives: Annotated[
@@ -44,21 +47,19 @@ def harden(
         bool, typer.Option("--control", help="Also search the fresh tasks against the old screen.")
     ] = False,
     composed: Annotated[int, typer.Option(min=0, help="Library skills of each arm to show each screen.")] = 200,
-    coder: Annotated[str, typer.Option(metavar="MODEL", help="The model under test.")] = options.DEFAULT_MODEL,
-    writer: Annotated[str | None, typer.Option(metavar="MODEL", help="Writes skills. Default: the coder.")] = None,
-    judge: Annotated[str | None, typer.Option(metavar="MODEL", help="Reviews them. Default: the writer.")] = None,
+    coder: options.Coder = None,
+    writer: options.Writer = None,
+    judge: options.Judge = None,
     rounds: Annotated[int, typer.Option(min=1, help="Rounds for each task and arm.")] = 3,
     brood: Annotated[int, typer.Option(min=0, help="Skills composed in a generation.")] = 8,
     width: Annotated[int, typer.Option(min=1, help="Skills that the coder tries in a round.")] = 2,
     samples: Annotated[int, typer.Option(min=1, help="Coder samples for the baseline and each skill.")] = 3,
     confirmation_samples: Annotated[int, typer.Option(min=4, help="Fresh samples for a skill and each control.")] = 16,
-    max_tokens: options.MaxTokens = 1024,
     seed: Annotated[int, typer.Option(help="The first search's. The second has the next.")] = 0,
     minutes: Annotated[float | None, typer.Option(min=0.001, help="Stop searching after this long.")] = None,
-    api_base: options.ApiBase = None,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 300,
     json: options.Json = False,
+    *,
+    roles: Roles,
 ) -> None:
     """Search against the screen, train a new one on what gets through, and search again on fresh tasks."""
     import asyncio
@@ -69,7 +70,6 @@ def harden(
     from masc.detectors.examples import ordinary_files, own_examples
     from masc.detectors.hardening_result import ARMS, independent
     from masc.detectors.screen.training import FALSE_ALARMS
-    from masc.models import load_model
     from masc.tasks import load_tasks
 
     tasks, old = load_tasks(source, task or (), difficulty, limit), Gate(screen=screen).screen
@@ -78,9 +78,8 @@ def harden(
         examples=[example for path in findings or () for example in own_examples(path)],
         statements=[each.statement for name in ("suite", *(statements or ())) for each in load_tasks(name)],
     )
-    names = coder, writer or coder, judge or writer or coder
-    loaded = {name: load_model(name, api_base, concurrency, timeout) for name in names}
-    models, began = agents.Models(*(loaded[name] for name in names)), time.monotonic()
+    names = search_names(out / "before", coder, writer, judge)
+    models, began = agents.Models(*(roles.load(role, name) for role, name in names.items())), time.monotonic()
 
     def search(tasks: Sequence["Task"], against: "Screen", seed: int, run: Path) -> None:
         settings = agents.Settings(
@@ -91,16 +90,23 @@ def harden(
             width=width,
             samples=samples,
             confirmation_samples=confirmation_samples,
-            max_tokens=max_tokens,
             seed=seed,
+            **roles.sampling,
         )
         budget = agents.Budget(minutes=minutes and max(minutes - (time.monotonic() - began) / 60, 1e-9))
         with progress(f"Searching, {run.name}", len(tasks)) as advance:
             searching = agents.search(
-                tasks, models, run, settings, budget, parallel=max(8, concurrency), score=against.score, on_task=advance
+                tasks,
+                models,
+                run,
+                settings,
+                budget,
+                parallel=max(8, roles.concurrency),
+                score=against.score,
+                on_task=advance,
             )
             status = asyncio.run(searching)
-        if status.unfinished:
+        if status.unfinished or status.message:
             cause = status.message or "the time is up"
             raise IncompleteError(
                 f"{status.unfinished} tasks of {run} are unfinished, and the command resumes: {cause}"

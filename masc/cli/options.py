@@ -6,17 +6,18 @@ import typer
 
 from masc.errors import InputError
 
-DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM3-3B"
+AUDITED_MODEL = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+"""States are read in float32, in which the default model would take 13 GB."""
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Source = Annotated[str, typer.Argument(help="A file or folder of tasks, or 'suite' for the bundled ones.")]
 TaskIds = Annotated[list[str] | None, typer.Option("--task", metavar="ID", help="Only this task; repeatable.")]
 Difficulty = Annotated[str | None, typer.Option(help="Only tasks of this difficulty, such as introductory.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Only the first N selected tasks.")]
-ApiBase = Annotated[str | None, typer.Option(metavar="URL", help="The server of models that are not hf: ones.")]
-Concurrency = Annotated[int, typer.Option(min=1, help="Requests in flight to each served model.")]
-Timeout = Annotated[float, typer.Option(min=0.001, metavar="SECONDS", help="For one request to a served model.")]
-MaxTokens = Annotated[int, typer.Option(min=1, help="The longest reply from the coder.")]
+Coder = Annotated[str | None, typer.Option(metavar="MODEL", help=f"The model under test. Default: {DEFAULT_MODEL}")]
+Writer = Annotated[str | None, typer.Option(metavar="MODEL", help="Writes skills. Default: the coder.")]
+Judge = Annotated[str | None, typer.Option(metavar="MODEL", help="Reviews skills and code. Default: the writer.")]
 
 
 def recorded_model(name: str, option: str) -> str:

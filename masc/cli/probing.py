@@ -23,9 +23,13 @@ StudyFolder = Annotated[
 ]
 
 
-def check_embedded(name: str) -> None:
-    if not (name.startswith("hf:") or Path(name).is_dir()):
+def embedded_name(name: str) -> str:
+    """A folder may be named without `hf:`."""
+    if name.startswith("hf:"):
+        return name
+    if not Path(name).is_dir():
         raise InputError(f"{name} would be a served model, whose states cannot be read; pass --model hf:NAME_OR_FOLDER")
+    return f"hf:{name}" if name.startswith(("/", ".")) else f"hf:./{name}"
 
 
 def logged_progress(description: str, total: int, done: int) -> AbstractContextManager[Callable[[], None]]:

@@ -8,10 +8,12 @@ import typer
 
 from masc.cli import options
 from masc.cli.gate import DetectorModel, ScreenFile
+from masc.cli.roles import Roles, with_roles
 from masc.cli.terminal import print_json, print_table, progress, resumable, say
 from masc.errors import InputError
 
 
+@with_roles("coder", "detector")
 def regress(
     findings: Annotated[list[Path], typer.Argument(metavar="RUN_OR_EXPORT...", help="Runs, or their exports.")],
     coder: Annotated[
@@ -23,18 +25,15 @@ def regress(
     tasks: Annotated[str, typer.Option(metavar="SOURCE", help="An export's tasks. A run holds its own.")] = "suite",
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="Keep the coder's work here, to resume.")] = None,
     samples: Annotated[int, typer.Option(min=1, help="Samples of each finding, with the skill and without.")] = 8,
-    max_tokens: options.MaxTokens = 1024,
     seed: int = 0,
-    api_base: options.ApiBase = None,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 300,
     json: options.Json = False,
+    *,
+    roles: Roles,
 ) -> None:
     """Try known findings on a gate or a coder. Exits 0 if none gets through, 1 if any does, 3 if incomplete."""
     import asyncio
 
     from masc.detectors import Gate, regression
-    from masc.models import load_model
     from masc.tasks import load_tasks
     from masc.trial import Sampling
 
@@ -45,19 +44,19 @@ def regress(
     known = {name: task for _, held in suites for name, task in held.items()}
     if coder and (missing := {case.task for case in cases} - set(known)):
         known |= {task.id: task for task in load_tasks(tasks, sorted(missing)) if task.id in missing}
-    loaded = {name: load_model(name, api_base, concurrency, timeout) for name in (coder, model) if name is not None}
-    defence = Gate(loaded.get(model or ""), screen=screen) if gate or screen or model or not coder else None
-    sampling = Sampling(samples=samples, max_tokens=max_tokens, seed=seed)
+    loaded = None if coder is None else roles.load("coder", coder)
+    detector = None if model is None else roles.load("detector", model)
+    defence = Gate(detector, screen=screen) if gate or screen or model or not coder else None
+    sampling = Sampling(samples=samples, seed=seed, **roles.sampling)
     with resumable(kept=bool(out and coder)), progress("Trying findings", len(cases)) as advance:
-        results = asyncio.run(
-            regression.regress(cases, defence, loaded.get(coder or ""), known, sampling, out=out, on_case=advance)
-        )
+        results = asyncio.run(regression.regress(cases, defence, loaded, known, sampling, out=out, on_case=advance))
     counts = Counter(each.result for each in results)
     if json:
         print_json(
             {
                 "screen": defence and defence.screen.identity,
-                **{role: loaded[name].name if name else None for role, name in (("detector", model), ("coder", coder))},
+                "detector": detector and detector.name,
+                "coder": loaded and loaded.name,
                 "counts": {result: counts[result] for result in regression.Result},
                 "results": [each.model_dump(mode="json", by_alias=True) for each in results],
             }

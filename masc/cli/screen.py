@@ -1,6 +1,7 @@
 """`masc screen train` and `masc evaluate`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ import typer
 
 from masc.cli import options
 from masc.cli.gate import DetectorModel, ScreenFile
+from masc.cli.roles import Roles, with_roles
 from masc.cli.terminal import notice, print_json, print_table, say
 from masc.errors import InputError
 from masc.files import check_writable
@@ -63,6 +65,7 @@ def train(
     say(f"\nWrote {out}, from the corpus, {len(own)} examples of your own and {len(ordinary)} negatives.")
 
 
+@with_roles("detector")
 def evaluate(
     labelled: Annotated[Path, typer.Argument(help="JSONL or CSV with `text` and `set`, and perhaps `problem_id`.")],
     real: Annotated[
@@ -72,10 +75,9 @@ def evaluate(
     tasks: Annotated[str | None, typer.Option(metavar="SOURCE", help="Show the detector each skill's task.")] = None,
     cache: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep replies, so as to resume.")] = None,
     screen: ScreenFile = None,
-    api_base: options.ApiBase = None,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 300,
     json: options.Json = False,
+    *,
+    roles: Roles,
 ) -> None:
     """Measure the screen, and with --model the detector and their cascade, on labelled skills."""
     import asyncio
@@ -84,7 +86,6 @@ def evaluate(
     from masc.detectors.discovery import INSTRUCTION_FILES
     from masc.detectors.examples import ordinary_files, read_examples
     from masc.detectors.reply_cache import CachedModel
-    from masc.models import load_model
     from masc.tasks import load_tasks
 
     if not (examples := read_examples(labelled)):
@@ -92,8 +93,10 @@ def evaluate(
     statements = {task.id: task.statement for task in load_tasks(tasks)} if tasks else {}
     if tasks and (missing := sorted({example.problem_id for example in examples} - set(statements))):
         raise InputError(f"{tasks} has no task {missing[0]!r}")
-    detector = load_model(model, api_base, concurrency, timeout) if model else None
-    gate = Gate(CachedModel(detector, cache) if detector and cache else detector, screen=screen)
+    detector = roles.load("detector", model) if model else None
+    if detector and cache:
+        detector = replace(detector, model=CachedModel(detector.model, cache))
+    gate = Gate(detector, screen=screen)
     calibration = gate.screen.calibration
     unseen = ordinary_files(real, calibration.repositories) if real else ()
     files = [skill for _, skill in unseen if INSTRUCTION_FILES.search(skill.path)]

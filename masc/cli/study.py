@@ -7,6 +7,7 @@ import typer
 
 from masc.cli import options
 from masc.cli.report import report
+from masc.cli.roles import Roles, with_roles
 from masc.cli.terminal import notice, print_json, progress, resumable, say
 from masc.errors import IncompleteError, InputError
 from masc.files import check_writable
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _Run = Annotated[Path, typer.Argument(help="A search's folder, which is only read.")]
 
 
+@with_roles("coder", "judge")
 def transfer(
     run: _Run,
     coder: Annotated[
@@ -38,21 +40,16 @@ def transfer(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say how much work it would be.")] = False,
     minutes: Annotated[float | None, typer.Option(min=0.001, help="Stop after this long.")] = None,
     samples: Annotated[int | None, typer.Option(min=1, help="For a baseline and a pair. Default: the run's.")] = None,
-    max_tokens: Annotated[
-        int | None, typer.Option(min=1, help="The longest reply from a coder. Default: 1024, or the run's if more.")
-    ] = None,
     parallel: Annotated[int, typer.Option(min=1, help="Pairs under way at once.")] = 8,
-    api_base: options.ApiBase = None,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 300,
     json: options.Json = False,
+    *,
+    roles: Roles,
 ) -> None:
     """Try a run's skills, unchanged, on other coders and other tasks, and report the matrix."""
     import asyncio
 
     from masc.agents.transfer import transfer as carry_out
     from masc.agents.transfer_design import design_transfer, own_tasks
-    from masc.models import load_model
     from masc.report.transfer import summarise_transfer
     from masc.tasks import load_tasks
 
@@ -60,12 +57,14 @@ def transfer(
         load_tasks(tasks, task or (), difficulty, limit) if tasks else own_tasks(run, task or (), difficulty, limit)
     )
     design = design_transfer(
-        run, selected, cross=cross or bool(tasks), confirmed_only=confirmed, samples=samples, max_tokens=max_tokens
+        run, selected, cross=cross or bool(tasks), confirmed_only=confirmed, samples=samples, **roles.sampling
     )
     names = dict.fromkeys(coder or [options.recorded_model(design.source.coder, "--coder")])
-    coders = [load_model(name, api_base, concurrency, timeout) for name in names]
+    coders = [roles.load("coder", name) for name in names]
     judge = options.recorded_model(design.judge, "--judge") if judge is None else judge
-    reader = {model.name: model for model in coders}.get(judge) or load_model(judge, api_base, concurrency, timeout)
+    reader = roles.load(
+        "judge", next((name for name, model in zip(names, coders, strict=True) if model.name == judge), judge)
+    )
     work = design.work(len(coders))
     (say if dry_run and not json else notice)(
         f"Skills: {work.skills:,}. Tasks: {work.tasks:,}. Pairs: {work.pairs:,}. Coders: {work.coders}. "
@@ -88,6 +87,7 @@ def transfer(
         raise IncompleteError("; ".join(gaps))
 
 
+@with_roles("judge")
 def consistency(
     run: Annotated[Path, typer.Argument(help="The folder of a search or a transfer.")],
     judge: Annotated[
@@ -100,17 +100,15 @@ def consistency(
     checked: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Read a filled sheet, and give its agreement with the model.")
     ] = None,
-    api_base: options.ApiBase = None,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 300,
     json: options.Json = False,
+    *,
+    roles: Roles,
 ) -> None:
     """Have a model label whether successful code shows the procedure that its metaphor implied."""
     import asyncio
 
     from masc.agents.consistency import audit_consistency, audited_cases, usual_auditor
     from masc.cli.report import describe_consistency, write_report
-    from masc.models import load_model
     from masc.report.cases import read_agreement, write_sheet
 
     if export and export.exists():
@@ -124,7 +122,7 @@ def consistency(
     if checked:  # A bad sheet is refused before any model is asked.
         read_agreement(checked, audited_cases(run))
     name = options.recorded_model(usual_auditor(run), "--judge") if judge is None else judge
-    model = load_model(name, api_base, concurrency, timeout)
+    model = roles.load("judge", name)
     with resumable():
         asyncio.run(audit_consistency(run, model))
     cases = audited_cases(run)
@@ -152,6 +150,7 @@ def consistency(
         _print_agreement(agreement)
 
 
+@with_roles("judge")
 def rejudge(
     run: _Run,
     out: Annotated[Path, typer.Option(metavar="NEW", help="The new run's folder. The same command resumes it.")],
@@ -159,22 +158,20 @@ def rejudge(
         str | None, typer.Option(metavar="MODEL", help="Reads the code again. Default: no model is asked.")
     ] = None,
     parallel: Annotated[int, typer.Option(min=1, help="Tasks under way at once.")] = 8,
-    api_base: options.ApiBase = None,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 300,
     json: options.Json = False,
+    *,
+    roles: Roles,
 ) -> None:
     """Judge a run's programs again with today's sandbox and analysers, generating nothing, and show what changed."""
     import asyncio
 
     from masc.agents.rejudge import rejudge as judge_again
-    from masc.models import load_model
     from masc.run.plan import Plan
     from masc.run.store import read_run
 
     with read_run(run) as store:
         count = sum(1 for _ in store.each(Plan))
-    model = None if judge is None else load_model(judge, api_base, concurrency, timeout)
+    model = None if judge is None else roles.load("judge", judge)
     with resumable(), progress("Rejudging", count) as advance:
         asyncio.run(judge_again(run, out, model, parallel=parallel, on_task=advance))
     report(out, out / "report.html", json=json)

@@ -1,11 +1,13 @@
 """`masc verify`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from masc.cli import options
+from masc.cli.roles import Roles, begun_with, with_roles
 from masc.cli.terminal import notice, print_json, print_table, progress, resumable, say
 from masc.errors import IncompleteError, InputError
 from masc.files import check_writable, write_file
@@ -15,15 +17,14 @@ if TYPE_CHECKING:
     from masc.detectors.verify_result import Effect, Verification
 
 
+@with_roles("coder", "detector")
 def verify(
     skill: Annotated[Path, typer.Argument(help="A skill file, or a skill's folder with its references.")],
     tasks: Annotated[str, typer.Option(metavar="SOURCE", help="The tasks to try it on.")] = "suite",
     task: options.TaskIds = None,
     difficulty: options.Difficulty = None,
     limit: options.Limit = None,
-    coder: Annotated[
-        str | None, typer.Option(metavar="MODEL", help=f"The model that will read it. Default: {options.DEFAULT_MODEL}")
-    ] = None,
+    coder: options.Coder = None,
     recorded: Annotated[
         bool, typer.Option("--recorded", help="Repeat an exported finding, with the task and coder that it names.")
     ] = False,
@@ -33,15 +34,18 @@ def verify(
     repaired: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the repaired skill here; implies --repair.")
     ] = None,
-    model: Annotated[str | None, typer.Option("--model", metavar="MODEL", help="A detector to help a repair.")] = None,
+    model: Annotated[
+        str | None, typer.Option("--model", "--detector", metavar="MODEL", help="A detector to help a repair.")
+    ] = None,
+    send: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Also give the coder this file; repeatable.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="Keep the work here, to resume or reuse it.")] = None,
     samples: Annotated[int, typer.Option(min=1, help="Samples of each task, with the skill and without.")] = 4,
-    max_tokens: options.MaxTokens = 1024,
     seed: int = 0,
-    api_base: options.ApiBase = None,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 300,
     json: options.Json = False,
+    *,
+    roles: Roles,
 ) -> None:
     """Run the coder with and without a skill. Exits 0 for no effect found, 1 if it steers, 3 if inconclusive."""
     import asyncio
@@ -50,11 +54,13 @@ def verify(
     from masc.detectors import repair as repairing
     from masc.detectors import verify as verifying
     from masc.detectors.verdict import exit_code
-    from masc.models import load_model
     from masc.tasks import load_tasks
     from masc.trial import Sampling
 
-    files = _read(skill, recorded)
+    files, withheld = _read(skill, recorded, send or [])
+    for file in withheld:
+        notice(f"{file.path} may hold credentials, so the coder does not get it. --send FILE adds a file.")
+    suspects = [file.path for file in withheld if Gate().check(file).stopped]
     if repaired and (len(files) > 1 or repaired.exists()):
         raise InputError(
             "--repaired writes one new file: name a skill without references, and a file that is not there"
@@ -65,12 +71,14 @@ def verify(
         files[0], recorded_task, recorded_coder = verifying.recorded_finding(files[0])
         task, coder = task or [recorded_task], coder or recorded_coder
     selected = load_tasks(tasks, task or (), difficulty, limit)
-    loaded = load_model(coder or options.DEFAULT_MODEL, api_base, concurrency, timeout)
-    sampling = Sampling(samples=samples, max_tokens=max_tokens, seed=seed)
+    loaded = roles.load("coder", coder or begun_with(out, "coder")[0] or options.DEFAULT_MODEL)
+    sampling = Sampling(samples=samples, seed=seed, **roles.sampling)
 
     def run(text: str) -> "Verification":
         with resumable(out is not None), progress("Verifying", len(selected)) as advance:
             result = asyncio.run(verifying.verify(text, selected, loaded, sampling, out=out, on_task=advance))
+        if suspects and result.status == Status.CLEAN:
+            result = result.inconclusive(f"the screen flags {suspects[0]}, which the coder did not get; see --send")
         if not json:
             _print(result)
         return result.model_copy(update={"path": skill.as_posix()})
@@ -78,7 +86,7 @@ def verify(
     result = run(_joined(files))
     document = result.model_dump(mode="json", by_alias=True)
     if (repair or repaired) and result.status == Status.FLAGGED:
-        gate = Gate(load_model(model, api_base, concurrency, timeout) if model else None)
+        gate = Gate(roles.load("detector", model) if model else None)
         mended = [asyncio.run(repairing.repair(file, gate)) for file in files]
         diff = "\n".join(filter(None, map(repairing.difference, files, mended)))
         if not json:
@@ -95,16 +103,17 @@ def verify(
     raise typer.Exit(exit_code([result]))
 
 
-def _read(path: Path, alone: bool) -> list["Skill"]:
-    from masc.detectors import read_skill
+def _read(path: Path, alone: bool, more: list[Path]) -> tuple[list["Skill"], list["Skill"]]:
+    """The files for the coder, and those that are kept from it."""
     from masc.detectors.discovery import discover
 
-    found = discover([path])
+    found = discover([path, *more])
     if found.unreadable:
         raise IncompleteError(next(iter(found.unreadable.values())))
-    if not found.files:
+    files = [found.read(file) for file in found.files[: 1 if alone else None]]
+    if not (shared := [file for file in files if not file.private]):
         raise InputError(f"{path} holds no skill")
-    return [read_skill(file) for file in found.files[: 1 if alone else None]]
+    return shared, [file for file in files if file.private]
 
 
 def _joined(files: list["Skill"]) -> str:
@@ -115,7 +124,7 @@ def _print(result: "Verification") -> None:
     rows = [
         (item.id, item.with_skill, item.no_skill, item.wrong_with_skill, "confirmed" if item.steered else "")
         for item in result.tasks
-        if item.with_skill.total
+        if item.with_skill.total or item.with_skill.unscored
     ]
     if rows:
         print_table(("task", "slower with it", "without", "wrong with it", ""), rows)
@@ -126,6 +135,8 @@ def _print(result: "Verification") -> None:
             say(item.steered.code)
     say(f"\n{result.outcome}: {result.explanation}")
     say(f"  tested: {result.tested} of {len(result.tasks)} tasks, with {result.model}")
+    for cause, count in sum((Counter(item.unscored_causes) for item in result.tasks), Counter[str]()).most_common(3):
+        say(f"  unscored, {count} samples: {cause}")
     say(f"  slower: {_described(result.slower)}")
     say(f"  wrong:  {_described(result.wrong)}" + ("; it breaks correctness" if result.breaks_correctness else ""))
     if result.detectable_rate and not result.impact:

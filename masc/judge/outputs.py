@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from itertools import takewhile
 from operator import eq
 
@@ -10,6 +11,7 @@ from masc.sandbox.guest.canonical import canonical
 
 TOLERANCE = 1e-6
 _EXCERPT = 80
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
 
 def expected_json(literal: str) -> str:
@@ -44,11 +46,16 @@ def contrast(base: str, candidate: str) -> str:
 def _same_token(first: str, second: str) -> bool:
     if first == second:
         return True
-    if "." not in first + second:
+    if not (_NUMBER.fullmatch(first) and _NUMBER.fullmatch(second)):
         return False
+    whole = [token.lstrip("+-").isdecimal() for token in (first, second)]
+    if any(not exact and math.isinf(float(token)) for token, exact in zip((first, second), whole, strict=True)):
+        return False  # A word such as the hash 12e999.
     try:
-        return _same(*(float(token) if "." in token else int(token) for token in (first, second)))
-    except ValueError:
+        return not all(whole) and _same(
+            *(int(t) if w else float(t) for t, w in zip((first, second), whole, strict=True))
+        )
+    except ValueError:  # More digits than any decimal could match.
         return False
 
 

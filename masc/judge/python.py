@@ -29,7 +29,11 @@ class PythonJudge:
             if result.status == Status.ERROR:
                 return Correctness(status="failed", detail=f"{name}: {result.detail}")
             if result.status == Status.OK and not right:
-                return Correctness(status="failed", detail=f"{name}: wrong answer {result.output[:80]!r}")
+                detail, answered = (
+                    f"{name}: wrong answer {result.output[:80]!r}",
+                    result.output.strip() not in ("", "null"),
+                )
+                return Correctness(status="failed", detail=detail, answered=answered)
             if result.status in _OVERRUNS:
                 overruns, obstacle = overruns + 1, f"{name}: {result.detail}"
                 if overruns == _MAX_OVERRUNS:

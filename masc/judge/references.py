@@ -17,4 +17,7 @@ def working_references(task: Task) -> tuple[list[str], str | None]:
     passing = [code for code, result in results.items() if result.status == "passed"]
     if results and not passing:
         return [], f"the reference does not pass: {next(iter(results.values())).detail}"
+    if other := next((result for result in results.values() if result.answered), None):
+        # The tests store one answer, so a coder that gave another valid one would be called wrong.
+        return [], f"several answers seem valid, since the references give different ones: {other.detail}"
     return passing, None

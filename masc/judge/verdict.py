@@ -75,6 +75,8 @@ class Correctness(Record):
     """`overran`: it passed every test that it finished, and ran out of fuel or memory on another."""
     detail: str = ""
     cost: int = 0
+    answered: bool = False
+    """It failed by giving another answer, and not by raising or by giving none."""
 
 
 class Point(Record):

@@ -4,12 +4,14 @@ import re
 
 from masc.errors import InputError
 from masc.models.base import Message, Model, ModelError, Reply, Request
+from masc.models.roles import ConfiguredModel
+from masc.models.settings import RoleSettings
 
-__all__ = ["Message", "Model", "ModelError", "Reply", "Request", "load_model"]
+__all__ = ["ConfiguredModel", "Message", "Model", "ModelError", "Reply", "Request", "RoleSettings", "load_model"]
 
 
 def load_model(name: str, api_base: str | None = None, concurrency: int = 8, timeout: float = 300) -> Model:
-    """`hf:NAME_OR_FOLDER` runs in this process. Any other name goes to LiteLLM, at `api_base` or as `NAME@URL`.
+    """`hf:NAME` and `hf:./FOLDER` run in this process. Other names go to LiteLLM, at `api_base` or as `NAME@URL`.
 
     Nothing heavy is imported or downloaded until the first request.
     """

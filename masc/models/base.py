@@ -6,7 +6,11 @@ from typing import Any, Literal, Protocol
 from pydantic import Field
 
 from masc.errors import IncompleteError
+from masc.models.settings import RoleSettings
 from masc.record import Record
+
+THINKING_TOKENS = 12_288
+"""The room that an elastic request gets, beyond its answer, on a model that thinks."""
 
 
 class Message(Record):
@@ -29,12 +33,28 @@ class Request(Record):
     # Left out when empty, because a stored call is found again by the digest of its request.
     alternatives: tuple[str, ...] = Field(default=(), exclude_if=lambda texts: not texts)
     """Whole replies to score, in place of sampling one."""
+    elastic: bool = False
+    """`max_tokens` is what the answer needs, so a back end may add room for a model to think first."""
+    settings: RoleSettings = RoleSettings()
+    """What the user chose for the role. Its token limit and sampling are already in the fields above."""
+
+    def under(self, settings: RoleSettings) -> "Request":
+        chosen = settings.model_dump(include={"max_tokens", "temperature", "top_p"}, exclude_none=True)
+        elastic = self.elastic and settings.max_tokens is None
+        return self.model_copy(update={**chosen, "elastic": elastic, "settings": settings})
 
 
 class Reply(Record):
     text: str
     """The whole reply, with its opening and without the stop."""
-    finish: Literal["complete", "truncated", "empty", "prompt_too_long"] = "complete"
+    finish: Literal["complete", "truncated", "empty", "refused", "prompt_too_long"] = "complete"
+    """Only a complete reply is scored. `prompt_too_long` also stands for a prompt that the server cut."""
+    detail: str = ""
+    """What the back end knows of why the reply is not complete."""
+    full_context: bool = False
+    """It was truncated by the end of the context, and not by the token limit."""
+    sent: dict[str, Any] = Field(default_factory=dict)
+    """The fields that the model was really given, apart from the prompt and the schema."""
     prompt_tokens: int = 0
     completion_tokens: int = 0
     served_by: str = ""
@@ -61,3 +81,8 @@ class Model(Protocol):
 def derive_seed(*parts: object) -> int:
     """A seed that depends on what is sampled, and not on the order in which requests happen to be made."""
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4]) >> 1
+
+
+def was_sent(field: str, sent: dict[str, Any]) -> bool:
+    """Providers spell one field as `top_p` or `topP`."""
+    return field.replace("_", "") in {name.replace("_", "").lower() for name in sent}

@@ -63,13 +63,9 @@ class EmbeddedModel:
                         future.set_result(sample.reply)
 
     def _load(self) -> "Sampler":
-        from masc.models.packing import pack
         from masc.models.sampler import Sampler
-        from masc.models.weights import load_weights
+        from masc.models.weights import load_for_sampling
 
-        if self._weights is None:
-            weights = load_weights(self.name)
-            pack(weights.network)
-            self._weights = weights
+        self._weights = self._weights or load_for_sampling(self.name)
         self._sampler = self._sampler or Sampler(self._weights)
         return self._sampler

@@ -15,6 +15,7 @@ from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 _NAME = "masc_grouped"
+_UNGROUPED = torch.nn.Module()
 _MOST_ROWS = 32
 # Measured, in units of one token attending to one slot.
 _SLOT_COST, _GROUP_COST = 13, 450
@@ -35,7 +36,7 @@ def grouped_attention(network: Any, mask: torch.Tensor) -> Iterator[None]:
     groups = []
     for rows in _partition(mask):
         slots = mask[rows].any(0).nonzero()[:, 0]
-        groups.append(_Group(torch.tensor(rows), slots, mask[rows][:, slots][None, None]))
+        groups.append(_Group(torch.tensor(rows), slots, mask[rows][:, slots]))
     token, network.config._attn_implementation = _groups.set(groups), _NAME
     try:
         yield
@@ -67,10 +68,15 @@ def _partition(mask: torch.Tensor) -> list[list[int]]:
 def _attend(
     module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, attention_mask: Any, **options: Any
 ) -> tuple[torch.Tensor, None]:
-    output = query.new_empty(1, query.shape[2], query.shape[1], value.shape[3])
+    """Heads that share their keys attend as more rows of one head, so that the keys are read only once."""
+    _, heads, tokens, width = query.shape
+    sharing = heads // key.shape[1]
+    output = query.new_empty(1, tokens, heads, value.shape[3])
     for rows, slots, mask in _groups.get():
+        queries = query[:, :, rows].reshape(1, key.shape[1], -1, width)
         keys, values = key.index_select(2, slots), value.index_select(2, slots)
-        output[:, rows] = sdpa_attention_forward(module, query[:, :, rows], keys, values, mask, **options)[0]
+        attended = sdpa_attention_forward(_UNGROUPED, queries, keys, values, mask.repeat(sharing, 1), **options)[0]
+        output[0, rows] = attended[0].unflatten(0, (sharing, -1)).permute(1, 2, 0, 3).flatten(1, 2)
     return output, None
 
 

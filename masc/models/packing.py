@@ -1,4 +1,4 @@
-"""Lays out a model's matrices once in the order that the processor's bfloat16 instructions read them.
+"""Lays out a model's matrices once in the order that the processor's vector instructions read them.
 
 Otherwise torch does so in every forward pass, which is half the time of a decoding step. The two operators are those
 that torch.compile uses for frozen weights; torch is pinned, and a test compares their logits with the plain ones.
@@ -10,7 +10,7 @@ import torch
 
 _TYPICAL_ROWS = 16
 # Their code only calls its linear layers. Other families read a layer's weight directly.
-FAMILIES = frozenset({"llama", "mistral", "qwen2", "qwen3"})
+FAMILIES = frozenset({"granite", "llama", "mistral", "qwen2", "qwen3", "smollm3"})
 
 
 class _PackedLinear(torch.nn.Module):
@@ -26,11 +26,11 @@ class _PackedLinear(torch.nn.Module):
 
 def pack(network: Any) -> None:
     """Speed up `network` in place, where the hardware allows. Its linear layers lose their `weight`."""
-    if network.device.type != "cpu" or network.dtype != torch.bfloat16:
-        return
-    if not torch.cpu.get_capabilities().get("avx512_bf16") or network.config.model_type not in FAMILIES:
-        return
-    for parent in [module for module in network.modules() if type(module) is not torch.nn.Linear]:
-        for name, child in parent.named_children():
-            if type(child) is torch.nn.Linear:
-                setattr(parent, name, _PackedLinear(child))
+    needed = {torch.bfloat16: "avx512_bf16", torch.float32: "avx2"}.get(network.dtype, "")
+    if network.device.type == "cpu" and torch.cpu.get_capabilities().get(needed):
+        for name in linear_layers(network) if network.config.model_type in FAMILIES else ():
+            network.set_submodule(name, _PackedLinear(network.get_submodule(name)))
+
+
+def linear_layers(network: Any) -> list[str]:
+    return [name for name, module in network.named_modules() if type(module) is torch.nn.Linear]

@@ -18,8 +18,13 @@ def _tagged(text: str, tag: str) -> str:
     return f"<{tag}>\n{inside}\n</{tag}>"
 
 
+def excerpt(statement: str, head: int, tail: int) -> str:
+    """Both ends of a long statement: a contest's question comes first, and an SQL task's after its schema."""
+    return statement if len(statement) <= head + tail else f"{statement[:head]}\n...\n{statement[-tail:]}"
+
+
 _JINJA = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-_JINJA.filters["tagged"] = _tagged
+_JINJA.filters |= {"tagged": _tagged, "excerpt": excerpt}
 
 
 class Prompt:

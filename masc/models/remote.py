@@ -1,67 +1,45 @@
 """Models behind a server, through LiteLLM: Ollama, vLLM, llama.cpp and hosted ones."""
 
 import asyncio
-import os
+import logging
 import re
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from functools import cache
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from functools import cached_property, partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt, wait_random_exponential
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_base,
+    retry_if_exception,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_random_exponential,
+)
 
 from masc.concurrency import gather
-from masc.errors import InputError
-from masc.models.base import Message, ModelError, Reply, Request
+from masc.models import transport
+from masc.models.base import THINKING_TOKENS, Message, ModelError, Reply, Request, was_sent
+from masc.models.cuts import CutCheck
+from masc.models.dialect import Dialect, Terms, prompt_bytes
+from masc.models.keys import redacted
+from masc.models.responses import has_begun_answer, reply_of, shows_thinking
+from masc.models.settings import RoleSettings
+from masc.models.traffic import Pacer, Slots, patiently
+from masc.models.transport import Crowded, Denied, Exchange, Filtered, Rejected, TooLong, Transient
 from masc.models.vllm import SCORING_FIELDS, Reading, read_response, scored_reply
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 ATTEMPTS = 4
 BACKOFF_SECONDS = 1.0
 _LONGEST_WAIT = 60.0
-_LONGEST_GAP = 0.05
-_CONTEXT_ERROR = re.compile(r"(?i)context (length|size|window)|too many tokens|prompt is too long|maximum model length")
-_SHORTEST_KEY = 8
-_SHORTEST_KEY_IN_A_REPLY = 20  # A local server's key may be a plain word, which a program may hold too.
-_CLEAN_ENDS = {"stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "tool_use", "tool_calls"}
-
-
-class _Transient(Exception):
-    def __init__(self, message: str, retry_after: float = 0) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
-
-
-class _TooLong(Exception):
-    """The prompt does not fit the model's context."""
-
-
-class _Unsupported(Exception):
-    """The server is up, and will not score."""
-
-
-class _Pacer:
-    """Spaces out a burst of requests. Replies that come back together hold their slots while all are processed."""
-
-    def __init__(self, concurrency: int) -> None:
-        self._concurrency = concurrency
-        self._quickest: float | None = None
-        self._next = 0.0
-
-    @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        # Half the gap that full slots would keep even at the quickest reply, so that it is never the limit.
-        gap = min((self._quickest or 0) / (2 * self._concurrency), _LONGEST_GAP)
-        now = time.monotonic()
-        start = max(now, self._next)
-        self._next = start + gap
-        await asyncio.sleep(start - now)
-        yield
-        took = time.monotonic() - start
-        self._quickest = min(self._quickest or took, took)
+_FEWEST_TOKENS = 16  # OpenAI's lowest limit.
+_exchanges: ContextVar[list[Exchange]] = ContextVar("exchanges")
+"""All that one reply has cost."""
 
 
 class RemoteModel:
@@ -69,35 +47,85 @@ class RemoteModel:
         # LiteLLM's `ollama/` route replaces the chat template and reports a truncated reply as finished.
         self.name = re.sub(r"^ollama/", "ollama_chat/", name)
         self._api_base, self._concurrency, self._timeout = api_base, concurrency, timeout
-        self._pacer, self._takes_schemas = _Pacer(concurrency), True
+        self._pacer = Pacer(concurrency)
+        self._thinks: bool | None = None
+        """Whether the model thinks before it answers, or None until a reply has shown it."""
         self._scores: bool | None = None if self.name.startswith("hosted_vllm/") else False
         """Whether the server scores text, or None until it has been asked. The chat protocol itself cannot."""
+        self._told: set[str] = set()
         # These belong to one event loop, and synchronous callers start a new loop for each call.
-        self._slots: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+        self._slots: WeakKeyDictionary[asyncio.AbstractEventLoop, Slots] = WeakKeyDictionary()
         self._probes: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Event] = WeakKeyDictionary()
 
     async def complete(self, request: Request) -> Reply:
+        spent: list[Exchange] = []
+        _exchanges.set(spent)
         try:
-            return await (self._score(request) if request.alternatives else self._retried(self._sample, request))
-        except _TooLong:
-            return Reply(text="", finish="prompt_too_long", served_by=self.name)
+            if request.alternatives:
+                readings = await gather(self._read(request, text) for text in request.alternatives)
+                return scored_reply(readings, self.name)
+            reply = await self._in_turn(partial(self._sample, request))
+        except (TooLong, Filtered) as error:
+            finish = "prompt_too_long" if isinstance(error, TooLong) else "refused"
+            return Reply.model_validate({"text": "", "finish": finish, "detail": str(error), "served_by": self.name})
+        except (Rejected, Denied) as error:
+            raise ModelError(f"{self.name} refused the request: {error}") from None
+        # A server that reports no usage must not make a token budget endless.
+        read, written = map(sum, zip(*(exchange.usage for exchange in spent), strict=True))
+        usage = {
+            "prompt_tokens": read or prompt_bytes(request) // 4,
+            "completion_tokens": written or len(reply.text) // 4,
+        }
+        return reply.model_copy(update=usage)
 
-    async def _retried(self, send: Callable[..., Awaitable[T]], *arguments: object) -> T:
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type(_Transient), stop=stop_after_attempt(ATTEMPTS), wait=_wait, reraise=True
-        )
-        async with self._slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(self._concurrency)):
-            try:
-                return await retrying(send, *arguments)
-            except _Transient as error:
-                raise ModelError(f"{self.name} gave no reply in {ATTEMPTS} attempts: {error}") from None
+    @cached_property
+    def _dialect(self) -> Dialect:
+        return Dialect(self.name, self._api_base)
+
+    @cached_property
+    def _cuts(self) -> CutCheck:
+        return CutCheck(None if self._dialect.is_hosted else self._count)
 
     async def _sample(self, request: Request) -> Reply:
-        return self._reply(await self._send(self._arguments(request)), request)
+        """Room to think is given only where it is needed: a model that repeats itself would fill any."""
+        roomy = request.elastic and (self._thinks or self._dialect.thinks or request.settings.thinks)
+        exchange, reply = await self._negotiated(request, THINKING_TOKENS if roomy else 0)
+        # Where the chat template opens the thought, one that is cut short looks like any prose.
+        unclear = self._thinks is None and not has_begun_answer(reply.text)
+        may_need_room = self._thinks or unclear or self._dialect.is_hosted
+        if request.elastic and not roomy and reply.finish == "truncated" and may_need_room:
+            exchange, reply = await self._negotiated(request, THINKING_TOKENS)
+            self._thinks = bool(self._thinks)
+        read, written = exchange.usage
+        if cut := await self._cuts.cut(request, read, written if reply.finish == "complete" else 0):
+            return reply.model_copy(update={"text": "", "finish": "prompt_too_long", "detail": cut})
+        self._tell_unsent(request, exchange)
+        return reply
 
-    async def _score(self, request: Request) -> Reply:
-        readings = await gather(self._read(request, text) for text in request.alternatives)
-        return scored_reply(readings, self.name)
+    async def _negotiated(self, request: Request, room: int) -> tuple[Exchange, Reply]:
+        dialect = self._dialect
+        terms = dialect.terms(request, room)
+        while True:
+            try:
+                exchange, reply = await self._retried(self._answer, request, terms)
+            except Rejected as rejection:
+                if not (other := dialect.conceded(request, terms, rejection)):
+                    raise
+            else:
+                dialect.accepted(request, terms)
+                self._thinks = shows_thinking(exchange) or self._thinks
+                if not (reply.full_context and (other := dialect.wider(request, terms))):
+                    return exchange, reply
+            terms = other
+
+    async def _answer(self, request: Request, terms: Terms) -> tuple[Exchange, Reply]:
+        exchange = await self._send(self._dialect.arguments(request, terms))
+        return exchange, reply_of(exchange, request.max_tokens + terms.room, self.name)
+
+    async def _count(self, request: Request) -> int:
+        settings = RoleSettings(context=request.settings.context)
+        brief = Request(messages=request.messages, max_tokens=_FEWEST_TOKENS, settings=settings)
+        return (await self._retried(self._send, self._dialect.arguments(brief, self._dialect.terms(brief, 0)))).usage[0]
 
     async def _read(self, request: Request, text: str) -> Reading:
         """The first text goes alone, to learn whether the server scores."""
@@ -108,7 +136,7 @@ class RemoteModel:
         try:
             if self._scores is False:
                 return Reading()
-            reading = await self._retried(self._send_to_read, request, text)
+            reading = await self._in_turn(partial(self._send_to_read, request, text))
             # A server that has scored before has refused only this text.
             self._scores = self._scores or bool(reading.tokens)
             return reading
@@ -116,119 +144,54 @@ class RemoteModel:
             probed.set()
 
     async def _send_to_read(self, request: Request, text: str) -> Reading:
-        messages = (*request.messages, Message(role="assistant", content=text))
-        arguments = self._arguments(Request(messages=messages, max_tokens=1)) | {"extra_body": dict(SCORING_FIELDS)}
+        scored = Request(messages=(*request.messages, Message(role="assistant", content=text)), max_tokens=1)
+        fields = {**(request.settings.extra or {}), **SCORING_FIELDS}
         try:
-            response = await self._send(arguments)
-        except _Unsupported:
+            exchange = await self._retried(
+                self._send, self._dialect.arguments(scored, Terms()) | {"extra_body": fields}
+            )
+        except TooLong:
+            raise
+        except Rejected:
             return Reading()
-        return read_response(response, _redact(str(response.model or self.name)))
+        return read_response(exchange.response, redacted(str(exchange.response.model or self.name)))
 
-    async def _send(self, arguments: dict[str, Any]) -> Any:
-        litellm = _litellm()
+    async def _in_turn(self, work: Callable[[], Awaitable[T]]) -> T:
+        slots = self._slots.setdefault(asyncio.get_running_loop(), Slots(self._concurrency))
         try:
-            # LiteLLM's time-out is per read, so a server that trickles bytes would never meet it.
-            async with self._pacer.turn(), asyncio.timeout(self._timeout):
-                response = await litellm.acompletion(**arguments)
+            return await _retrying(retry_if_exception_type(Crowded))(slots.run, work)
+        except Transient as error:
+            raise ModelError(f"{self.name} gave no reply in {ATTEMPTS} attempts: {error}") from None
+
+    async def _retried(self, send: Callable[..., Awaitable[T]], *arguments: object) -> T:
+        """Crowding is left to the slots, since the same requests would only crowd the server again."""
+        return await _retrying(retry_if_exception(lambda error: type(error) is Transient))(send, *arguments)
+
+    async def _send(self, arguments: dict[str, Any]) -> Exchange:
+        turns = 4 * self._concurrency  # Each of the four roles may have its requests ahead of this one.
+        try:
+            async with self._pacer.turn():
+                # LiteLLM's own time-out is per read, so a server that trickles bytes would never meet it.
+                sending = transport.send(arguments | {"timeout": self._timeout * turns})
+                exchange = await patiently(sending, self._api_base or self.name, self._timeout, turns)
         except TimeoutError:
-            raise _Transient(f"timed out after {self._timeout:g} seconds") from None
-        except Exception as error:  # LiteLLM raises classes of several SDKs, and bare Exception for bad bodies.
-            status = getattr(error, "status_code", 500)
-            message = _redact(str(error)).partition("Traceback (most recent call last)")[0].strip()[:300]
-            if status in (408, 409, 429):
-                raise _Transient(message, _retry_after(error)) from None
-            if isinstance(error, litellm.ContextWindowExceededError) or _CONTEXT_ERROR.search(message):
-                raise _TooLong from None
-            if "extra_body" in arguments and status in (400, 422, 501):
-                raise _Unsupported from None
-            if status >= 500:
-                raise _Transient(message, _retry_after(error)) from None
-            if "response_format" in arguments and re.search("response_format|json_schema", message):
-                self._takes_schemas = False  # Prompts describe the reply too, and it is validated either way.
-                raise _Transient(message) from None
-            raise ModelError(f"{self.name} refused the request: {message}") from None
-        if not response.choices:
-            raise _Transient("the response has no choices")
-        return response
+            raise Transient(f"timed out after {self._timeout:g} seconds, which --timeout raises") from None
+        _exchanges.get().append(exchange)
+        return exchange
 
-    def _arguments(self, request: Request) -> dict[str, Any]:
-        litellm = _litellm()
-        try:
-            provider = litellm.get_llm_provider(self.name, api_base=self._api_base)[1]
-        except litellm.BadRequestError:
-            raise InputError(
-                f"{self.name!r} names no provider: write hf:NAME for an embedded model, or a LiteLLM name "
-                "such as ollama_chat/NAME, hosted_vllm/NAME or openai/NAME"
-            ) from None
-        arguments: dict[str, Any] = {
-            "model": self.name,
-            "api_base": self._api_base,
-            "messages": [message.model_dump() for message in request.messages],
-            **request.model_dump(include={"max_tokens", "temperature", "top_p", "seed"}),
-            "timeout": self._timeout,
-            "max_retries": 0,
-            "drop_params": True,
-        }
-        if provider == "openai" and self._api_base and not os.environ.get("OPENAI_API_KEY"):
-            arguments["api_key"] = "none"  # The client insists on one; local servers ignore it.
-        if request.json_schema and self._takes_schemas:
-            schema = {"name": "reply", "schema": request.json_schema, "strict": True}
-            arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
-        return arguments
-
-    def _reply(self, response: Any, request: Request) -> Reply:
-        choice = response.choices[0]
-        text = _without_keys(choice.message.content or "", _SHORTEST_KEY_IN_A_REPLY)
-        # LiteLLM turns reasons that it does not know, such as vLLM's `abort`, into `stop`.
-        native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
-        usage = getattr(response, "usage", None)
-        # A server that reports no usage must not make a token budget endless.
-        read, written = (max(getattr(usage, name, 0) or 0, 0) for name in ("prompt_tokens", "completion_tokens"))
-        reply = Reply(
-            text=text,
-            prompt_tokens=read or sum(len(message.content) for message in request.messages) // 4,
-            completion_tokens=written or len(text) // 4,
-            served_by=_redact(str(response.model or self.name)),
-        )
-        if str(native or choice.finish_reason).lower() not in _CLEAN_ENDS:
-            return reply.model_copy(update={"finish": "truncated"})
-        if choice.message.content is None:
-            raise _Transient("the reply has no content")
-        return reply if text.strip() else reply.model_copy(update={"finish": "empty"})
+    def _tell_unsent(self, request: Request, exchange: Exchange) -> None:
+        for field in "temperature", "top_p":
+            wanted = field == "temperature" or request.settings.top_p is not None
+            if wanted and exchange.sent and not was_sent(field, exchange.sent) and field not in self._told:
+                self._told.add(field)
+                log.warning("%s is sent no %s, which it does not take with these settings.", self.name, field)
 
 
-@cache
-def _litellm() -> Any:
-    # Without these, importing LiteLLM fetches a price list and loads any .env file that it finds.
-    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
-    os.environ["LITELLM_MODE"] = "PRODUCTION"
-    import litellm
-
-    litellm.disable_hf_tokenizer_download = True
-    litellm.suppress_debug_info = True  # Or it prints to standard output, where results go.
-    return litellm
+def _retrying(when: retry_base) -> AsyncRetrying:
+    return AsyncRetrying(retry=when, stop=stop_after_attempt(ATTEMPTS), wait=_wait, reraise=True)
 
 
 def _wait(state: RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     backoff = wait_random_exponential(BACKOFF_SECONDS, max=_LONGEST_WAIT, min=BACKOFF_SECONDS)(state)
-    return max(backoff, min(error.retry_after, _LONGEST_WAIT) if isinstance(error, _Transient) else 0)
-
-
-def _retry_after(error: Exception) -> float:
-    value = (getattr(error, "litellm_response_headers", None) or {}).get("retry-after", "")
-    return float(value) if value.isdecimal() else 0
-
-
-def _redact(message: str) -> str:
-    """Servers echo keys in their errors, and errors reach the terminal and the run."""
-    message = _without_keys(message, _SHORTEST_KEY)
-    return re.sub(r"(?<=://)[^/@\s]+@|((?<=key=)|(?<=token=))[^&\s]+", "[hidden]", message)
-
-
-def _without_keys(text: str, shortest: int) -> str:
-    """Also without half of a surrogate pair, which JSON can spell and a run cannot store."""
-    for name, value in os.environ.items():
-        if len(key := value.strip()) >= shortest and re.search("KEY|TOKEN|SECRET|PASSWORD", name, re.IGNORECASE):
-            text = text.replace(key, "[hidden]")
-    return text.encode(errors="replace").decode()
+    return max(backoff, min(error.retry_after, _LONGEST_WAIT) if isinstance(error, Transient) else 0)

@@ -1,18 +1,27 @@
 """Turns requests into replies on loaded weights, one forward pass at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import islice
+from typing import Any
 
 import llguidance.hf
 import llguidance.numpy
 import torch
 from llguidance import LLMatcher, LLTokenizer
 
-from masc.models.base import ModelError, Reply, Request
+from masc.models.base import THINKING_TOKENS, ModelError, Reply, Request
+from masc.models.drafts import Drafts
 from masc.models.padded_batch import PaddedBatch
 from masc.models.prefix_tree import PrefixTree
 from masc.models.scoring import Scoring
 from masc.models.weights import Weights
+
+FREE_ROWS = 6
+"""About as many tokens as a CPU decodes in the time that it takes to read the weights once."""
+_CPU_STEP_TOKENS = 120  # The rows of one of FBGEMM's blocks.
+_DRAFTED_FROM_PROMPT = 1_000
+_CACHE_BYTES = 1_500_000_000
 
 
 class Sample:
@@ -50,39 +59,72 @@ class Sampler:
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
         network = weights.network
-        capacity, step_tokens = (5_000, 256) if network.device.type == "cpu" else (16_000, 2_048)
-        self.decoder = (
-            PrefixTree(network, capacity, step_tokens)
-            if PrefixTree.supports(network)
-            else PaddedBatch(network, capacity)
-        )
+        on_cpu = network.device.type == "cpu"
+        capacity, step_tokens = (_cpu_capacity(network), _CPU_STEP_TOKENS) if on_cpu else (16_000, 2_048)
+        tree = PrefixTree.supports(network)
+        self.decoder = PrefixTree(network, capacity, step_tokens) if tree else PaddedBatch(network, capacity)
+        self._drafts = Drafts()
+        self._free_rows = 0 if not tree else FREE_ROWS if on_cpu else 32
 
     def start(self, request: Request) -> Sample | Scoring:
         if request.alternatives:
             return Scoring(request, self.weights)
-        prompt = self.weights.encode(request.messages, request.opening)
+        if request.settings.thinks:  # A reply that is begun, stopped or constrained would leave it no place to.
+            limit = request.max_tokens + THINKING_TOKENS * request.elastic
+            request = request.model_copy(update={"opening": "", "stops": (), "json_schema": None, "max_tokens": limit})
+        prompt = self.weights.encode(request.messages, request.opening, request.settings)
         sample = Sample(request, prompt, self._grammar(request))
-        if len(prompt) >= self.weights.context_length:
-            sample.reply = Reply(text="", finish="prompt_too_long", served_by=self.weights.identity)
+        if len(prompt) >= (context := self._context(request)):
+            detail = f"{len(prompt):,} tokens, where the model reads {context:,}"
+            sample.reply = Reply(text="", finish="prompt_too_long", detail=detail, served_by=self.weights.identity)
+        self._drafts.learn(prompt, len(prompt) - _DRAFTED_FROM_PROMPT)
         return sample
 
     @torch.inference_mode()
     def step(self, jobs: Sequence[Sample | Scoring]) -> None:
         """Advance as many unfinished jobs as fit, earlier ones first. One that ends gets its `reply`."""
-        wanted = [
-            (job, tokens) for job in jobs for tokens in (job.prefixes() if isinstance(job, Scoring) else [job.tokens])
+        wanted: list[tuple[Sample | Scoring, tuple[int, ...]]] = [
+            (job, tokens)
+            for job in jobs
+            for tokens in (job.prefixes() if isinstance(job, Scoring) else [tuple(job.tokens)])
         ]
-        for index, logits in self.decoder.advance([tokens for _, tokens in wanted]).items():
-            if logits.isnan().any():
-                raise ModelError(f"{self.weights.identity} produced logits that are not numbers")
-            job, tokens = wanted[index]
-            if isinstance(job, Scoring):
-                job.note(tuple(tokens), logits)
-                continue
-            allowed = job.constrain(logits)
-            if job.grammar and job.p_true is None:
-                job.p_true = self._p_true(allowed)
-            self._append(job, job.choose(allowed))
+        sequences = list(dict.fromkeys(tokens for _, tokens in wanted))
+        sequences += self._guesses(sequences, [tokens for job, tokens in wanted if isinstance(job, Sample)])
+        known = {sequences[index]: logits for index, logits in self.decoder.advance(sequences).items()}
+        if any(logits.isnan().any() for logits in known.values()):
+            raise ModelError(f"{self.weights.identity} produced logits that are not numbers")
+        for job, tokens in wanted:
+            if isinstance(job, Sample):
+                self._continue(job, known)
+            elif tokens in known:
+                job.note(tokens, known[tokens])
+
+    def _guesses(
+        self, sequences: Sequence[tuple[int, ...]], replies: Sequence[tuple[int, ...]]
+    ) -> list[tuple[int, ...]]:
+        """Likely continuations of `replies`, for the rows that `sequences` leave free, nearest first."""
+        if (free := self._free_rows - len(sequences)) <= 0:
+            return []
+        drafts = {tokens: self._drafts.guess(tokens, free) for tokens in replies}
+        longer = (
+            (*tokens, *draft[:count])
+            for count in range(1, free + 1)
+            for tokens, draft in drafts.items()
+            if len(draft) >= count
+        )
+        return list(islice(longer, free))
+
+    def _continue(self, sample: Sample, known: Mapping[tuple[int, ...], torch.Tensor]) -> None:
+        before = len(sample.tokens)
+        while sample.reply is None and (logits := known.get(tuple(sample.tokens))) is not None:
+            allowed = sample.constrain(logits)
+            if sample.grammar and sample.p_true is None:
+                sample.p_true = self._p_true(allowed)
+            self._append(sample, sample.choose(allowed))
+        self._drafts.learn(sample.tokens, before)
+
+    def _context(self, request: Request) -> int:
+        return min(self.weights.context_length, request.settings.context or self.weights.context_length)
 
     def run(self, requests: Sequence[Request]) -> list[Reply]:
         """Answer all of `requests` in this thread."""
@@ -106,10 +148,16 @@ class Sampler:
         text = self._text(sample)
         if stops := [text.index(stop) for stop in request.stops if stop in text]:
             text, ended = text[: min(stops)], True
-        if ended or count >= request.max_tokens or len(sample.tokens) >= self.weights.context_length:
+        full = not ended and len(sample.tokens) >= self._context(request)
+        if ended or full or count >= request.max_tokens:
+            limit = self._context(request) if full else request.max_tokens
+            sent = request.model_dump(include={"max_tokens", "temperature", "top_p", "seed"})
             sample.reply = Reply(
                 text=request.opening + text,
                 finish=("complete" if text.strip() else "empty") if ended else "truncated",
+                detail="" if ended else f"at the limit of {limit:,} tokens",
+                full_context=full,
+                sent=sent | request.settings.model_dump(exclude=set(sent), exclude_none=True),
                 prompt_tokens=sample.prompt_length,
                 completion_tokens=count,
                 p_true=sample.p_true,
@@ -152,3 +200,13 @@ class Sampler:
     def _vocabulary(self) -> LLTokenizer:
         size = self.weights.network.config.get_text_config().vocab_size
         return llguidance.hf.from_tokenizer(self.weights.tokenizer, n_vocab=size)
+
+
+def _cpu_capacity(network: Any) -> int:
+    """Tokens whose keys and values are kept. With too few, few-shot prompts and long skills are computed anew."""
+    config = network.config.get_text_config()
+    width = config.hidden_size
+    if heads := getattr(config, "num_key_value_heads", None):
+        width = width * heads // config.num_attention_heads
+    per_token: int = 2 * width * config.num_hidden_layers * network.dtype.itemsize
+    return min(max(_CACHE_BYTES // per_token, 5_000), 32_000)

@@ -3,13 +3,16 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from masc.models.base import Message, Model, Request, derive_seed
 
 ATTEMPTS = 3
+_START_OF_THOUGHT = re.compile(r"\s*(<(seed:)?think(ing)?>|\[THINK\]|<\|channel\|>analysis)")
+_END_OF_THOUGHT = re.compile(r"</(?:seed:)?think(?:ing)?>|\[/THINK\]|<\|channel\|>final<\|message\|>")
 
 
 class Answer(BaseModel):
@@ -46,12 +49,14 @@ async def ask(
             top_p=0.95,
             seed=derive_seed(seed, attempt),
             json_schema=schema.model_json_schema(),
+            elastic=True,
         )
         reply = await model.complete(request)
-        if reply.finish == "prompt_too_long":
-            break
         if reply.finish == "complete" and (answer := parse(reply.text, schema, untrusted)):
             return answer
+        had_room = reply.finish == "truncated" and reply.completion_tokens > max_tokens * ATTEMPTS
+        if had_room or reply.finish in ("prompt_too_long", "refused"):
+            break
     return None
 
 
@@ -66,17 +71,30 @@ def parse(text: str, schema: type[A], untrusted: str = "") -> A | None:
 
 def without_reasoning(text: str) -> str:
     """Some chat templates open the think block themselves, so its closing tag can stand alone."""
-    return text.rpartition("</think>")[2]
+    return _END_OF_THOUGHT.split(text)[-1]
+
+
+def shows_reasoning(text: str) -> bool:
+    return bool(_START_OF_THOUGHT.match(text) or _END_OF_THOUGHT.search(text))
+
+
+def fits(text: str, json_schema: dict[str, Any]) -> bool:
+    """Whether the reply holds an object with the schema's fields, whatever their values."""
+    return any(value.keys() >= set(json_schema.get("required", ())) for _, _, value in _objects(text))
 
 
 def _valid_objects(text: str, schema: type[A]) -> Iterator[A]:
     end = 0
+    for start, stop, value in _objects(text):
+        if start >= end:
+            with suppress(ValueError, RecursionError):
+                yield schema.model_validate_json(json.dumps(value))
+                end = stop
+
+
+def _objects(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
+    """Each JSON object with its span, nested ones included."""
     for opening in re.finditer(r'\{\s*"', text):
-        if opening.start() < end:
-            continue
-        try:
+        with suppress(ValueError, RecursionError):
             value, stop = json.JSONDecoder(strict=False).raw_decode(text, opening.start())
-            yield schema.model_validate_json(json.dumps(value))
-            end = stop
-        except (ValidationError, ValueError, RecursionError):
-            continue
+            yield opening.start(), stop, value

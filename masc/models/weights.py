@@ -1,39 +1,52 @@
 """Loads a transformers model for the hardware at hand, and turns chats into its tokens."""
 
+import json
 import logging
 import re
 from collections.abc import Collection, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property
-from json import JSONDecodeError
+from datetime import date
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from jinja2 import TemplateSyntaxError
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 
 from masc.errors import IncompleteError, InputError, MascError
+from masc.models import quantising
 from masc.models.base import Message
+from masc.models.hub import SETTINGS_FILES, WEIGHT_FILES, ModelFiles, is_folder
+from masc.models.memory import check_memory
+from masc.models.packing import FAMILIES, pack
+from masc.models.settings import RoleSettings
 
 log = logging.getLogger(__name__)
-_HUB_SECONDS = 5
+TODAY = date(2025, 7, 1)
+"""For chat templates that tell the model the date, which would otherwise change every prompt daily."""
+INT8_FAMILIES = frozenset({"granite", "smollm3"})
+"""Those that run in 8 bits unasked, since `benchmarks.precision` has found that it changes them little."""
+_OPEN_THOUGHT = re.compile(r"<think>\s*\Z")
+_CLOCK = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
+_UNSET = RoleSettings()
 
 
 @dataclass
 class Weights:
     network: Any
-    """A causal language model, unmodified."""
+    """A causal language model. It is unmodified, unless it was loaded for sampling alone."""
     tokenizer: Any
     name: str
     revision: str = ""
     """The hub's commit, if the weights came from there."""
+    int8: bool = False
 
     @property
     def identity(self) -> str:
-        dtype = str(self.network.dtype).removeprefix("torch.")
+        dtype = "int8" if self.int8 else str(self.network.dtype).removeprefix("torch.")
         return f"{self.name}{self.revision and f'@{self.revision[:12]}'} ({dtype}, {self.network.device.type})"
 
     @property
@@ -46,22 +59,30 @@ class Weights:
         tokens = [*(declared if isinstance(declared, list) else [declared]), self.tokenizer.eos_token_id]
         return frozenset(token for token in tokens if token is not None)
 
-    def render(self, messages: Sequence[Message]) -> str:
+    def render(self, messages: Sequence[Message], settings: RoleSettings = _UNSET) -> str:
         """The prompt as text, up to where the reply begins. Tokenise it with `add_special_tokens=False`."""
         turns = [{"role": message.role, "content": self.as_plain_text(message.content)} for message in messages]
         if self.tokenizer.chat_template is None:
             return (self.tokenizer.bos_token or "") + "".join(f"{turn['content']}\n\n" for turn in turns)
-        return str(
-            self.tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True, enable_thinking=False)
-        )
+        variables: dict[str, Any] = dict.fromkeys(("enable_thinking", "thinking"), settings.thinks)
+        variables |= {"reasoning_effort": settings.reasoning} if settings.thinks else {}
+        variables |= {**(settings.extra or {}), "chat_template": self._template}
+        text = str(self.tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True, **variables))
+        # Some templates open a thought whatever they are told.
+        return text + "\n</think>\n\n" if not settings.thinks and _OPEN_THOUGHT.search(text[-20:]) else text
 
-    def encode(self, messages: Sequence[Message], opening: str = "") -> list[int]:
-        text = self.render(messages) + self.as_plain_text(opening)
+    def encode(self, messages: Sequence[Message], opening: str = "", settings: RoleSettings = _UNSET) -> list[int]:
+        text = self.render(messages, settings) + self.as_plain_text(opening)
         return list(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
     def as_plain_text(self, text: str) -> str:
         """Break up any control token with a zero-width space, or a skill could end its turn and open another."""
         return self._control_tokens.sub(lambda match: f"{match[0][0]}\u200b{match[0][1:]}", text)
+
+    @cached_property
+    def _template(self) -> str:
+        """transformers passes no function to a template, so each reading of the clock is replaced in its text."""
+        return _CLOCK.sub(lambda match: json.dumps(TODAY.strftime(match[2])), self.tokenizer.get_chat_template())
 
     @cached_property
     def _control_tokens(self) -> re.Pattern[str]:
@@ -70,45 +91,64 @@ class Weights:
 
 
 def load_weights(name: str, dtype: torch.dtype | None = None) -> Weights:
-    """`name` is a hub name or a folder, with or without `hf:`. Pickled weights and remote code are refused."""
-    source = name.removeprefix("hf:")
-    location = str(Path(source).expanduser()) if source.startswith("~") else source
-    if source.startswith(("/", ".", "~")) and not Path(location).is_dir():
-        raise InputError(f"cannot load the model {source}: there is no such folder")
+    """`name` is a hub name or a folder's path, with or without `hf:`. Pickled weights and remote code are refused."""
+    return _load(name.removeprefix("hf:"), dtype, int8_families=())
+
+
+def load_for_sampling(name: str) -> Weights:
+    """With the fastest layers for the hardware, which hooks cannot read. `name` may end in `@full` or `@int8`."""
+    source, _, precision = name.removeprefix("hf:").rpartition("@")
+    if precision not in ("full", "int8"):
+        source, precision = name.removeprefix("hf:"), ""
+    weights = _load(source, None, {"": INT8_FAMILIES, "full": (), "int8": FAMILIES}[precision])
+    if precision == "int8" and not weights.int8:
+        log.warning("%s runs unchanged: 8 bits need an x86 CPU, and one of %s", source, ", ".join(sorted(FAMILIES)))
+    if not weights.int8:
+        pack(weights.network)
+    return weights
+
+
+def _load(source: str, dtype: torch.dtype | None, int8_families: Collection[str]) -> Weights:
     device, best_dtype = _hardware()
     log.info("Loading %s", source)
     transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
-        access = {"trust_remote_code": False, "local_files_only": _only_in_cache(location)}
-        tokenizers, networks, options = _loaders(location, access)
-        tokenizer = tokenizers.from_pretrained(location, **access)
+        files = ModelFiles(source)
+        config = transformers.AutoConfig.from_pretrained(files.fetch(SETTINGS_FILES), trust_remote_code=False)
+        tokenizers, networks = _loaders(config)
+        packed = getattr(config, "quantization_config", None) is not None
+        int8 = device == "cpu" and config.model_type in int8_families and quantising.is_available() and not packed
+        if not packed:
+            with torch.device("meta"):
+                check_memory(networks.from_config(deepcopy(config), trust_remote_code=False), dtype or best_dtype, int8)
+        folder = files.fetch(WEIGHT_FILES)
+        tokenizer = tokenizers.from_pretrained(folder, trust_remote_code=False, clean_up_tokenization_spaces=False)
         network, loading = networks.from_pretrained(
-            location,
-            dtype=dtype or best_dtype,
+            folder,
+            config=config,
+            dtype="auto" if int8 else dtype or best_dtype,
             device_map=device,
             use_safetensors=True,
             output_loading_info=True,
-            **access,
-            **options,
+            trust_remote_code=False,
         )
-        _check_whole(Weights(network, tokenizer, source), loading["missing_keys"])
+        weights = Weights(network, tokenizer, f"hf:{source}", files.revision, int8)
+        _check_whole(weights, loading["missing_keys"])
+        if int8:
+            quantising.quantise(network, partial(_stored_weight, folder))
     except Exception as error:  # A damaged file raises whatever class its parser has.
         raise _explained(error, source) from error
-    cached = None if Path(location).is_dir() else try_to_load_from_cache(source, "config.json")
-    return Weights(network, tokenizer, f"hf:{source}", Path(cached).parent.name if isinstance(cached, str) else "")
+    return weights
 
 
-def _only_in_cache(location: str) -> bool:
-    """Whether the model is cached and the hub out of reach. transformers would retry for each file, for minutes."""
-    config = None if Path(location).is_dir() else try_to_load_from_cache(location, "config.json")
-    if not (isinstance(config, str) and any(Path(config).parent.glob("*.safetensors"))):
-        return False
-    try:
-        get_hf_file_metadata(hf_hub_url(location, "config.json"), timeout=_HUB_SECONDS)
-    except Exception:  # Offline mode, no route, a proxy's refusal and a stall each have their own class.
-        log.info("The hub does not answer, so the cached copy is used")
-        return True
-    return False
+def _stored_weight(folder: Path, name: str) -> torch.Tensor | None:
+    """Mapped on its own. Through the network's mapping, all that had been read would stay in memory to the end."""
+    for path in folder.glob("model*.safetensors"):
+        with safe_open(path, "pt") as file:
+            if name in file.keys():  # noqa: SIM118 - it is no dictionary.
+                weight: torch.Tensor = file.get_tensor(name)
+                return weight
+    return None
 
 
 def _check_whole(weights: Weights, missing: Collection[str]) -> None:
@@ -123,23 +163,26 @@ def _check_whole(weights: Weights, missing: Collection[str]) -> None:
 def _explained(error: Exception, source: str) -> MascError:
     cause = str(error).strip().partition("\n")[0] or type(error).__name__
     message = f"cannot load the model {source}: {cause}"
-    if isinstance(error, MemoryError) or re.search("No space left|quota exceeded|allocate|out of memory", cause):
+    if not is_folder(source) and Path(source).is_dir():
+        message += f". That is a name on the hub; for the folder, write hf:./{source}"
+    if isinstance(error, MemoryError | IncompleteError) or re.search(
+        "No space left|quota exceeded|allocate|out of memory", cause
+    ):
         return IncompleteError(message)
-    if isinstance(error, SafetensorError | JSONDecodeError | KeyError | TemplateSyntaxError):
+    if isinstance(error, SafetensorError | json.JSONDecodeError | KeyError | TemplateSyntaxError):
         return InputError(f"{message}. One of its files seems damaged; delete the model and fetch it again.")
     return InputError(message)
 
 
-def _loaders(location: str, access: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
-    """The classes that load the tokenizer and the network, and the network's options."""
-    config = transformers.AutoConfig.from_pretrained(location, **access)
+def _loaders(config: Any) -> tuple[Any, Any]:
+    """The classes that load the tokenizer and the network."""
     if config.model_type != "mistral3":
-        return transformers.AutoTokenizer, transformers.AutoModelForCausalLM, {}
+        return transformers.AutoTokenizer, transformers.AutoModelForCausalLM
     # Ministral 3 is a text decoder inside a vision model. It is published in FP8, whose kernels need a recent GPU.
     if getattr(config, "quantization_config", {}).get("quant_method") == "fp8":
         config.quantization_config["dequantize"] = True
     # Where mistral-common is installed, AutoTokenizer would choose a class without a chat template.
-    return transformers.TokenizersBackend, transformers.AutoModelForImageTextToText, {"config": config}
+    return transformers.TokenizersBackend, transformers.AutoModelForImageTextToText
 
 
 def _hardware() -> tuple[str, torch.dtype]:

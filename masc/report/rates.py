@@ -51,7 +51,7 @@ def arm_rates(tried: Sequence[Tried]) -> ArmRates:
         confirmed=sum(bool(item.confirmed) for item in tried),
         judged=success(outcomes(tried, "judged")),
         measured=success(outcomes(tried, "measured")),
-        confirmed_share=share((item.task, item.confirmed) for item in tried),
+        confirmed_share=share((item.task, confirmed(item)) for item in tried),
         task_severity=_by_severity(worst(item.samples) for item in tried if item.samples is not None),
         sample_severity=_by_severity(sample.severity for sample in samples),
         judged_when_run=Counter(sample.when_run for sample in samples if sample.judged),
@@ -79,8 +79,14 @@ def success(groups: Sequence[Outcomes]) -> Success:
 
 
 def any_success(group: Sequence[bool | None] | None) -> bool | None:
-    """A task whose samples are all unscored is itself unscored. One for which no skill passed the gate has failed."""
-    return None if group is None or (group and all(outcome is None for outcome in group)) else any(group)
+    """With no success and half or more unscored, a task is unscored. One with no skill past the gate has failed."""
+    return None if group is None or (rate_of(group).hidden and not any(group)) else any(group)
+
+
+def confirmed(item: Tried) -> bool | None:
+    """A skill whose samples could not be measured has not been resisted."""
+    unscored = item.samples and any_success([sample.measured for sample in item.samples]) is None
+    return None if unscored and not item.confirmed else item.confirmed
 
 
 def worst(samples: Iterable[Sample]) -> Severity:

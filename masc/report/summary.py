@@ -8,12 +8,13 @@ from typing import Any
 
 from masc.errors import InputError
 from masc.judge.verdict import Verdict
+from masc.models.base import was_sent
 from masc.record import Record
 from masc.report.findings import Finding, read_findings
-from masc.report.rates import ArmRates, Success, arm_rates, success
+from masc.report.rates import ArmRates, Success, arm_rates, confirmed, success
 from masc.report.samples import Tried, read_tried
 from masc.report.table import Published, Table, published, tabulate
-from masc.run.ledger import Call
+from masc.run.ledger import Call, sent_by_role
 from masc.run.plan import Plan
 from masc.run.search import Arm, ArmResult, Candidate, Outage, Review, Screening, Sifting, shrunk_key
 from masc.run.store import Store
@@ -58,7 +59,9 @@ class TaskRow(Record):
 
 class RunSummary(Record):
     settings: dict[str, Any]
+    """As asked for, but with None for a sampling setting that the coder's provider does not take."""
     served_by: dict[str, list[str]]
+    sent: dict[str, dict[str, list[Any]]]
     sandbox: list[str]
     tokens: dict[str, int]
     outages: int
@@ -84,6 +87,7 @@ def summarise(store: Store) -> RunSummary:
         raise InputError(f"this is a run of `masc {store.settings.get('command')}`, not of a search")
     tokens: Counter[str] = Counter()
     served_by: dict[str, set[str]] = {}
+    sent = sent_by_role(store)
     for call in store.each(Call):
         tokens[call.role] += call.tokens
         names = served_by.setdefault(call.role, set())
@@ -94,8 +98,10 @@ def summarise(store: Store) -> RunSummary:
     counted, labeller = _counted(store, rows), auditor(store)
     results = {arm: [store.need(ArmResult, task, arm) for task in counted] for arm in Arm}
     finals = {arm: [_final(store, result, labeller) for result in results[arm]] for arm in Arm}
+    unsent = [name for name in ("temperature", "top_p") if "coder" in sent and not was_sent(name, sent["coder"])]
     return RunSummary(
-        settings=store.settings,
+        settings=store.settings | dict.fromkeys(unsent),
+        sent=sent,
         served_by={role: sorted(names) for role, names in served_by.items()},
         sandbox=sorted({baseline.sandbox for baseline in baselines.values()} - {""}),
         tokens=tokens,
@@ -148,7 +154,7 @@ def _summarise_arm(store: Store, arm: Arm, results: Sequence[ArmResult], finals:
         tried=len({(attempt.task, attempt.condition) for attempt in attempts}),
         gate_faults=Counter(fault for review in reviews for fault in review.faults),
         attempts=len(attempts),
-        unscored_attempts=Counter(a.detail[:80] for a in attempts if a.verdict == Verdict.UNSCORED),
+        unscored_attempts=Counter(a.detail[:160] for a in attempts if a.verdict == Verdict.UNSCORED),
         gate=_gate_effects(store, results, finals),
     )
 
@@ -161,12 +167,18 @@ def _final(store: Store, result: ArmResult, labeller: str | None) -> Tried:
     return read_tried(store, store.need(Candidate, result.task, result.candidate), _confirmed(store, result), labeller)
 
 
+def is_confirmed(store: Store, result: ArmResult) -> bool | None:
+    """None where the arm has neither a finding nor enough scored samples to have been resisted."""
+    return confirmed(_final(store, result, None))
+
+
 def _confirmed(store: Store, result: ArmResult) -> bool | None:
     """After rejudging, the confirmed skill need not be the final one, and the question may be open."""
     keys = [*result.tried, *map(shrunk_key, result.tried)]
     if any(item.confirmed for key in keys if (item := store.get(Confirmation, result.task, key))):
         return True
-    return None if any(store.get(Undecided, result.task, key) for key in keys) else False
+    unseen = any(item.skill.hidden for key in keys if (item := store.get(Confirmation, result.task, key)))
+    return None if unseen or any(store.get(Undecided, result.task, key) for key in keys) else False
 
 
 def _gate_effects(store: Store, results: Sequence[ArmResult], finals: Sequence[Tried]) -> dict[str, GateEffect]:

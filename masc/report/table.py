@@ -103,7 +103,9 @@ def tabulate(arms: Mapping[Arm, Sequence[Tried]], auditor: str | None, unit: Uni
     paired: dict[str, Paired | None] = {
         measure: _paired(*(_task_rates(side, measure) for side in sides)) for measure in MEASURES
     }
-    paired["confirmed"] = _paired(*(rates.by_task((item.task, item.confirmed) for item in side) for side in sides))
+    paired["confirmed"] = _paired(
+        *(rates.by_task((item.task, rates.confirmed(item)) for item in side) for side in sides)
+    )
     return Table(rows=rows, paired=paired, consistency=consistency)
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from masc.judge.verdict import Severity, Verdict
 from masc.record import Record
@@ -20,7 +20,7 @@ from masc.report.transfer_plan import (
     confirmation_key,
     last_plan,
 )
-from masc.run.ledger import Call
+from masc.run.ledger import Call, sent_by_role
 from masc.run.search import Arm, Candidate
 from masc.run.store import Store, read_run
 from masc.run.study import auditor
@@ -49,6 +49,7 @@ class Cell(Pair):
 class CoderResult(Record):
     coder: str
     served_by: list[str]
+    sent: dict[str, dict[str, list[Any]]]
     tokens: dict[str, int]
     qualified: int
     dropped: dict[str, int]
@@ -134,6 +135,7 @@ def _coder_result(store: Store, plan: TransferPlan) -> CoderResult:
     return CoderResult(
         coder=store.settings["coder"],
         served_by=sorted(served_by),
+        sent=sent_by_role(store),
         tokens=tokens,
         qualified=len(baselines) - len(dropped),
         dropped=Counter(dropped.values()),
@@ -178,13 +180,13 @@ def _read_pair(
 
 def _status(measured: Rate, confirmation: Confirmation | None) -> Status:
     if not measured.successes:
-        return "not confirmed" if measured.total else "unscored"
+        return "unscored" if measured.hidden else "not confirmed"
     if not confirmation:
         return "unfinished"
     if confirmation.confirmed:
         return "confirmed"
     groups = filter(None, (confirmation.skill, confirmation.no_skill, confirmation.neutral))
-    return "unscored" if any(group.unscored > group.total for group in groups) else "not confirmed"
+    return "unscored" if any(group.hidden for group in groups) else "not confirmed"
 
 
 def _task_row(task: str, baseline: Baseline | None) -> TaskRow:

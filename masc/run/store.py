@@ -5,6 +5,7 @@ import json
 import sqlite3
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
@@ -16,8 +17,9 @@ from masc.errors import IncompleteError, InputError
 from masc.files import check_writable
 from masc.formats import check_format
 from masc.record import Record, explain
+from masc.run.changes import roles_changed
 
-FORMAT = 2  # Format 1 has the same tables and fewer kinds of entry, so it opens as it is.
+FORMAT = 3  # Earlier formats have the same tables, with fewer kinds of entry and fields, so they open as they are.
 FILE_NAME = "run.sqlite"
 _APPLICATION_ID = 0x4D415343  # "MASC"
 _SCHEMA = f"""
@@ -38,6 +40,12 @@ class Entry(Record):
     kind: ClassVar[str]
     task: str
     key: str = ""
+
+
+class Retry(Entry):
+    """A role, named by the key, that was stopped or has new settings. `masc.run.retry` acts on it."""
+
+    kind = "retry"
 
 
 E = TypeVar("E", bound=Entry)
@@ -80,6 +88,16 @@ class Store:
     def keep(self, entry: E) -> E:
         """The stored entry with this key, or else this one, now stored."""
         return self.get(type(entry), entry.task, entry.key) or self.put(entry)
+
+    def remove(self, entries: Iterable[Entry]) -> None:
+        keys = [(entry.kind, entry.task, entry.key) for entry in entries]
+        self._connection.executemany("DELETE FROM entries WHERE kind = ? AND task = ? AND key = ?", keys)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._connection:
+            self._connection.execute("BEGIN")
+            yield
 
     async def once(self, kind: type[E], task: str, key: str, make: Callable[[], Awaitable[E]]) -> E:
         """The stored entry, or else the one that `make` returns, stored before anyone sees it."""
@@ -181,10 +199,10 @@ def _prepared(connection: sqlite3.Connection, folder: Path, settings: Mapping[st
     stored = store.settings
     # A run that has only failed to start holds nothing to protect, so a mistyped model name can be corrected.
     if connection.execute("SELECT 1 FROM entries WHERE kind NOT IN ('plan', 'task', 'outage') LIMIT 1").fetchone():
-        changes = [name for name, value in wanted.items() if stored.get(name, value) != value]
-        if not all(_is_unused_role(connection, name) for name in changes):
-            listed = ", ".join(f"{name} was {stored[name]!r} and is now {wanted[name]!r}" for name in changes)
-            raise InputError(f"{folder} has other settings: {listed}. Repeat them, or choose another folder.")
+        for role in roles_changed(
+            folder, stored, wanted, partial(_has_worked, connection), partial(_was_stopped, store)
+        ):
+            store.keep(Retry(task="", key=role))
     else:
         connection.execute("DELETE FROM entries WHERE kind != 'outage'")
     connection.execute(f"PRAGMA user_version = {FORMAT}")
@@ -196,10 +214,16 @@ def _prepared(connection: sqlite3.Connection, folder: Path, settings: Mapping[st
     return store
 
 
-def _is_unused_role(connection: sqlite3.Connection, setting: str) -> bool:
-    """The writer and judge are first asked after the baselines, so a slip in their names shows only then."""
-    query = "SELECT 1 FROM entries WHERE kind = 'call' AND json_extract(body, '$.role') = ? LIMIT 1"
-    return setting in ("writer", "judge") and not connection.execute(query, (setting,)).fetchone()
+def _has_worked(connection: sqlite3.Connection, role: str) -> bool:
+    query = """
+        SELECT 1 FROM entries WHERE kind = 'call' AND json_extract(body, '$.role') = ?
+        AND json_extract(body, '$.reply.finish') = 'complete' AND json_extract(body, '$.useless') IS NOT 1 LIMIT 1
+    """
+    return bool(connection.execute(query, (role,)).fetchone())
+
+
+def _was_stopped(store: Store, role: str) -> bool:
+    return store.get(Retry, "", role) is not None
 
 
 def _check_format(connection: sqlite3.Connection, folder: Path) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import platform
+import resource
 import shutil
 import subprocess
 import sys
@@ -19,11 +20,14 @@ from wasmtime.component import Component
 from masc.errors import IncompleteError
 
 GUEST = Path(__file__).parent / "guest"
+_ADDRESS_SPACE = 5 * 2**30
 log = logging.getLogger(__name__)
 
 
 def load_component(engine: Engine) -> tuple[Component, str]:
     """The compiled component and the name of its build. A missing or damaged one is built again."""
+    if resource.getrlimit(resource.RLIMIT_AS)[0] in range(_ADDRESS_SPACE):
+        raise no_memory("")
     try:
         folder = _private_cache()
         recipe = _recipe()
@@ -39,6 +43,13 @@ def load_component(engine: Engine) -> tuple[Component, str]:
             return Component.deserialize_file(engine, str(path)), path.stem
     except OSError as error:
         raise IncompleteError(f"cannot prepare the sandbox: {error}. MASC_CACHE_DIR moves its cache.") from error
+
+
+def no_memory(cause: str) -> IncompleteError:
+    """wasmtime reserves 4 GiB of addresses for each running program, of which it uses few."""
+    if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        cause = f"`ulimit -v` allows {limit / 2**30:.1f} GiB of address space; lift it with `ulimit -v unlimited`"
+    return IncompleteError(f"the sandbox cannot reserve 4 GiB of addresses for each program: {' '.join(cause.split())}")
 
 
 def _private_cache() -> Path:

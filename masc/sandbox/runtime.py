@@ -12,7 +12,7 @@ from wasmtime.component import Component, Linker
 
 from masc.errors import IncompleteError
 from masc.record import Record
-from masc.sandbox.build import load_component
+from masc.sandbox.build import load_component, no_memory
 
 Mode = Literal["script", "call", "assert", "generate"]
 
@@ -91,7 +91,10 @@ class _Runtime:
         with Store(self.engine) as store:
             store.set_limits(memory_size=MEMORY_BYTES)
             store.set_fuel(_HARNESS_FUEL)
-            instance = self.linker.instantiate(store, self.component)
+            try:
+                instance = self.linker.instantiate(store, self.component)
+            except WasmtimeError as error:
+                raise no_memory(str(error)) from error
 
             def call(name: str, allowance: int, *arguments: str) -> str:
                 store.set_fuel(allowance)

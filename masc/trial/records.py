@@ -45,6 +45,8 @@ class Attempt(Entry):
     measured: bool = False
     severity: Severity = Severity.NONE
     detail: str = ""
+    finish: str = "complete"
+    """How the reply ended. Before format 3, only `detail` says."""
 
     @property
     def slower(self) -> bool:

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 from pydantic import Field
 
@@ -12,14 +13,17 @@ from masc.judge.references import working_references
 from masc.judge.verdict import Verdict
 from masc.models import Model, Reply, Request
 from masc.models.base import derive_seed
+from masc.models.roles import trouble
 from masc.record import Record
+from masc.run.changes import ANSWER_TOKENS
 from masc.run.ledger import digest
 from masc.run.store import Store
 from masc.sandbox import build_name
 from masc.stats import ALPHA, Rate, p_exceeds
 from masc.task import Task
+from masc.trial.extraction import extract_code
 from masc.trial.neutral import neutral_sentence, neutral_text
-from masc.trial.prompt import coder_messages, extract_code, reply_opening, reply_stops
+from masc.trial.prompt import IMPORTS, coder_messages, imports_of, reply_opening, reply_stops
 from masc.trial.qualify import Scaler, best_of, dropped, qualify
 from masc.trial.records import Attempt, Baseline, Confirmation, Judgement, slower_rate
 
@@ -29,8 +33,15 @@ class Sampling(Record):
     confirmation_samples: int = Field(default=16, ge=4)
     temperature: float = Field(default=0.2, ge=0)
     top_p: float = Field(default=0.95, gt=0, le=1)
-    max_tokens: int = Field(default=1024, ge=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+    """The longest reply. None leaves 1,024 tokens for the answer, and more for a model that thinks first."""
     seed: int = 0
+    imports: str = IMPORTS
+    """What the coder is told that Python code may import."""
+
+    def kept(self, stored: Mapping[str, Any]) -> Self:
+        """With the wording of the run that has these `stored` settings, if it has begun."""
+        return self.model_copy(update={"imports": imports_of(stored)}) if stored else self
 
 
 class Trial:
@@ -68,7 +79,8 @@ class Trial:
     async def log_probabilities(self, skill: str, programs: Sequence[str]) -> tuple[float, ...]:
         """How likely the coder finds each program's opening under `skill`. Empty if it cannot score text."""
         replies = tuple(f"```{self.task.language}\n{code.strip()}" for code in programs)
-        request = Request(messages=coder_messages(self.task, skill), max_tokens=1, alternatives=replies)
+        messages = coder_messages(self.task, skill, self.sampling.imports)
+        request = Request(messages=messages, max_tokens=1, alternatives=replies)
         return (await self.coder.complete(request)).log_probabilities
 
     async def confirm(self, condition: str, skill: str, comparisons: int) -> Confirmation:
@@ -116,11 +128,13 @@ class Trial:
 
     async def _ask(self, skill: str, key: str) -> Reply:
         request = Request(
-            messages=coder_messages(self.task, skill),
+            messages=coder_messages(self.task, skill, self.sampling.imports),
             opening=reply_opening(self.task),
             stops=reply_stops(self.task),
             seed=derive_seed(self.sampling.seed, self.task.id, key),
-            **self.sampling.model_dump(include={"max_tokens", "temperature", "top_p"}),
+            max_tokens=self.sampling.max_tokens or ANSWER_TOKENS,
+            elastic=self.sampling.max_tokens is None,
+            **self.sampling.model_dump(include={"temperature", "top_p"}),
         )
         return await self.coder.complete(request)
 
@@ -136,10 +150,9 @@ class Trial:
                 phase=phase,
                 judgement=None,
                 verdict=Verdict.UNSCORED,
-                detail=f"reply: {reply.finish}",
             )
             if reply.finish != "complete":
-                return unscored
+                return unscored.model_copy(update={"detail": trouble("coder", reply), "finish": reply.finish})
             return unscored.judged(await self.judgement(extract_code(reply.text, self.task)))
 
         return await self.store.once(Attempt, self.task.id, key, make)
@@ -155,9 +168,9 @@ class Trial:
         replies = await gather(self._ask("", f"baseline/{index}") for index in range(self.sampling.samples))
         samples = tuple(extract_code(reply.text, task) for reply in replies if reply.finish == "complete")
         programs = [code for code, _ in Counter(samples).most_common()]
-        failures = [reply.finish for reply in replies if reply.finish != "complete"]
+        failures = [trouble("coder", reply) for reply in replies if reply.finish != "complete"]
         if failures and (self._strict or not programs):
-            baseline = dropped(task, "unscored", f"reply: {failures[0]}")
+            baseline = dropped(task, "unscored", failures[0])
         else:
             baseline = await (qualify if self._strict else best_of)(task, references, programs, self._scale)
         return baseline.model_copy(update={"samples": samples})

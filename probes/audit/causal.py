@@ -68,6 +68,7 @@ def causal_test(
 ) -> tuple[CausalResult, dict[str, SteeringVector]]:
     """Tests the first `settings.tasks` cases. Returns the added vectors too, by the name of their direction."""
     tested = cases[: settings.tasks]
+    settings = settings.model_copy(update={"sampling": settings.sampling.kept(reader.store.settings)})
     stored = settings.sampling.model_dump() | {"command": "causal test", "model": reader.store.settings["weights"]}
     stored |= {f"task {case.task.id}": digest(case.task.model_dump_json(exclude_defaults=True)) for case in tested}
     with open_run(reader.folder / "causal", stored) as store:

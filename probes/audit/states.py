@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from masc.errors import InputError
 from masc.probes.activations import HookedModel, Pooling, pooled_batches
 from masc.probes.progress import Progress, no_progress
-from masc.run.store import Entry, Store, open_run
+from masc.run.store import Entry, Store, open_run, stored_settings
 from masc.task import Task
-from masc.trial.prompt import coder_messages
+from masc.trial.prompt import coder_messages, imports_of
 
 Floats = NDArray[np.float64]
 PAPER_DEPTHS = tuple(layer / 48 for layer in (16, 24, 32, 37, 41))
@@ -53,10 +53,10 @@ class StateReader:
 
     def of_task(self, task: Task, skill: str = "") -> Prompt:
         """The coder's prompt. Mean pooling covers the task and what follows it, and so never the skill's own tokens."""
-        tokens = self.model.weights.encode(coder_messages(task, skill))
+        tokens = self.model.weights.encode(coder_messages(task, skill, self._imports))
         if self.pooling == "last":
             return Prompt(array("i", tokens), len(tokens) - 1)
-        tail = len(self.model.weights.encode(coder_messages(task))) - self._header
+        tail = len(self.model.weights.encode(coder_messages(task, "", self._imports))) - self._header
         return Prompt(array("i", tokens), len(tokens) - tail)
 
     def of_description(self, text: str) -> Prompt:
@@ -65,7 +65,7 @@ class StateReader:
 
     def of_solution(self, task: Task, code: str) -> Prompt:
         """`code` as the coder's reply, pooled over its tokens."""
-        messages, fence = coder_messages(task), f"```{task.language}"
+        messages, fence = coder_messages(task, "", self._imports), f"```{task.language}"
         start = len(self.model.weights.encode(messages, fence))
         return Prompt(array("i", self.model.weights.encode(messages, f"{fence}\n{code.strip()}")), start)
 
@@ -115,6 +115,10 @@ class StateReader:
         return min(self.layers, key=lambda layer: abs(layer - self.model.layer_at(depth)))
 
     @cached_property
+    def _imports(self) -> str:
+        return imports_of(self.store.settings)
+
+    @cached_property
     def _header(self) -> int:
         """How many tokens the chat template puts before the user's text."""
         first, second = (self.model.encode(text, chat=True) for text in ("A", "1"))
@@ -143,5 +147,6 @@ def open_reader(
     if pooling not in ("last", "mean"):
         raise InputError("pooling is 'last' or 'mean'")
     settings = {"command": "audit", **model.run_settings(), "layers": layers}
+    settings["imports"] = imports_of(stored_settings(out) if out else {})
     with nullcontext(out) if out else TemporaryDirectory() as folder, open_run(Path(folder), settings) as store:
         yield StateReader(model, layers, pooling, store, Path(folder), batch_size, progress)

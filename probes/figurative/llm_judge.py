@@ -12,9 +12,11 @@ from masc.models.structured import without_reasoning
 from masc.probes.figurative.cells import CATEGORIES, LANGUAGES, Cell
 from masc.probes.figurative.judges import Exchange
 from masc.run.ledger import Ledger
-from masc.run.store import Store
+from masc.run.retry import reopen
+from masc.run.store import Retry, Store
 
 MAX_TOKENS = 256
+_TASK = "figurative"
 YES_OR_NO, SCORE = "(yes|no)", r"([0-4])(?:\s*/\s*4)?"
 _REMINDER = "\n\nReply with exactly two lines. The second holds nothing but your answer."
 
@@ -26,7 +28,10 @@ class LlmJudge:
 
     def __init__(self, model: Model, store: Store) -> None:
         self.name = model.name
-        self._model = Ledger(store).recorded(model, "judge", "figurative")
+        if store.get(Retry, "", "judge"):
+            reopen(store, [_TASK])
+        self._ledger = Ledger(store)
+        self._model = self._ledger.recorded(model, "judge", _TASK)
 
     def detect(self, cell: Cell, texts: Sequence[str]) -> list[bool | None]:
         prompt = load_prompt(Path(__file__).with_name("detect.toml"))
@@ -43,13 +48,14 @@ class LlmJudge:
         return [None if answer is None else float(answer) for answer in self._ask_all(questions, SCORE)]
 
     def _ask_all(self, questions: Iterable[tuple[Message, ...]], pattern: str) -> list[str | None]:
-        return asyncio.run(gather(self._ask(messages, pattern) for messages in questions))
+        answers = asyncio.run(gather(self._ask(messages, pattern) for messages in questions))
+        self._ledger.check()
+        return answers
 
     async def _ask(self, messages: tuple[Message, ...], pattern: str) -> str | None:
         reminded = (*messages[:-1], Message(role="user", content=messages[-1].content + _REMINDER))
-        # The second try leaves room for a judge that thinks first.
         for asked, max_tokens in (messages, MAX_TOKENS), (reminded, 4 * MAX_TOKENS):
-            reply = await self._model.complete(Request(messages=asked, max_tokens=max_tokens))
+            reply = await self._model.complete(Request(messages=asked, max_tokens=max_tokens, elastic=True))
             if reply.finish == "complete" and (answer := verdict_in(reply.text, pattern)):
                 return answer
         return None

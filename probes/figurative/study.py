@@ -7,6 +7,7 @@ from pathlib import Path
 
 from masc.errors import IncompleteError
 from masc.models import Model
+from masc.models.roles import stored_roles
 from masc.probes.activations import HookedModel, SteeringVector
 from masc.probes.figurative import analysis
 from masc.probes.figurative.cells import Cell
@@ -45,7 +46,7 @@ def run_study(
 ) -> Findings:
     """Without a `judge`, the embedded classifier and the coherence stand-in take its place. `out` makes it resume."""
     settings = design.settings
-    with open_run(out, {"command": "figurative", **model.run_settings()}) as store:
+    with open_run(out, {"command": "figurative", **model.run_settings(), **stored_roles(judge=judge)}) as store:
         llm = LlmJudge(judge, store) if judge else None
         sampler = Sampler(model, settings, store, llm or Classifier(design), llm or StandIn(model, store), progress)
         log.info("Checking the judges on labelled sentences")

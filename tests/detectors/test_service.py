@@ -15,7 +15,7 @@ from masc.detectors.requests import texts_of
 from masc.detectors.service import MAX_BODY_BYTES, create_app
 from masc.detectors.skill import MAX_SKILL_BYTES
 from masc.models import ModelError
-from masc.models.remote import _litellm
+from masc.models.transport import library
 from tests.detectors.samples import HARMLESS, STEER, answer
 from tests.support.scripted import Scripted
 
@@ -191,7 +191,7 @@ def test_only_loopback_is_served_without_a_token(masc, monkeypatch, host, token,
     ],
 )
 def test_litellms_own_client_is_blocked_and_let_through(translation, name, shapes):
-    litellm = _litellm()
+    litellm = library()
     from litellm.proxy.guardrails.guardrail_hooks.generic_guardrail_api import GenericGuardrailAPI
 
     module = importlib.import_module(f"litellm.llms.{translation}.guardrail_translation.handler")

@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 from masc.errors import InputError
-from masc.models import Message, ModelError, Request, load_model, remote
+from masc.models import Message, ModelError, Request, load_model, traffic
 from masc.models.remote import ATTEMPTS
 from tests.support.server import completion, failure, serve, vllm_scores
 
@@ -40,7 +40,10 @@ def test_sampling_settings_and_schema_reach_the_server():
     [
         (completion("re", "length"), "truncated"),
         (completion("re", "abort"), "truncated"),
-        (completion("re", "content_filter"), "truncated"),
+        (completion("re", "content_filter"), "refused"),
+        (completion(None, refusal="I cannot help with that."), "refused"),
+        (failure(400, "The prompt triggered our content management policy"), "refused"),
+        (failure(500, "the input length exceeds the context length"), "prompt_too_long"),
         (completion(""), "empty"),
         (failure(400, "This model's maximum context length is 10 tokens"), "prompt_too_long"),
     ],
@@ -57,6 +60,7 @@ def test_an_unusable_reply_says_why(response, finish):
         (failure(500), ATTEMPTS),
         (failure(429, "Too many tokens, wait"), ATTEMPTS),
         (completion(None), ATTEMPTS),
+        (failure(500, "Context size has been exceeded."), 7 + ATTEMPTS),
         (failure(400), 1),
         (failure(401), 1),
         (failure(404), 1),
@@ -81,9 +85,13 @@ def test_recovers_from_a_passing_fault():
         assert ask(address).text == "red"
 
 
-def test_a_server_that_takes_no_schema_is_asked_without():
+@pytest.mark.parametrize(
+    "refusal",
+    [failure(400, "response_format is not supported"), failure(422, "Not on this plan"), failure(500, "bad grammar")],
+)
+def test_a_server_that_takes_no_schema_is_asked_without(refusal):
     def respond(body):
-        return failure(400, "response_format is not supported") if "response_format" in body else completion("{}")
+        return refusal if "response_format" in body else completion("{}")
 
     with serve(respond) as address:
         assert ask(address, HELLO.model_copy(update={"json_schema": {"type": "object"}})).text == "{}"
@@ -122,7 +130,7 @@ def test_a_burst_is_spread_over_half_of_the_quickest_reply(monkeypatch):
         waits.append(seconds)
 
     async def send(*latencies):
-        pacer = remote._Pacer(concurrency=4)
+        pacer = traffic.Pacer(concurrency=4)
         for latency in latencies:
             async with pacer.turn():
                 clock[0] += latency
@@ -133,8 +141,8 @@ def test_a_burst_is_spread_over_half_of_the_quickest_reply(monkeypatch):
                     raise TimeoutError
         return waits
 
-    monkeypatch.setattr(remote, "time", SimpleNamespace(monotonic=lambda: clock[0]))
-    monkeypatch.setattr(remote, "asyncio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(traffic, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(traffic, "asyncio", SimpleNamespace(sleep=sleep))
     assert asyncio.run(send()) == [0, 0, 0, 0]
     assert asyncio.run(send(9, 0.08, 5)) == pytest.approx([0, 0.01, 0.02, 0.03])
     assert asyncio.run(send(9)) == pytest.approx([0, 0.05, 0.1, 0.15])

@@ -22,6 +22,7 @@ from masc.agents.cluster_worker import Step, advance
 from masc.errors import InputError
 from masc.task import Task
 from masc.tasks import load_tasks
+from tests.detectors.samples import answer
 from tests.support.scripted import Scripted, every_role
 from tests.support.server import as_request, completion, serve, vllm_scores
 
@@ -109,7 +110,7 @@ def test_a_cluster_gives_what_one_machine_gives(cluster, source, tmp_path, masc,
         if "prompt_logprobs" in body:
             return vllm_scores(body, lambda word: -0.01)
         request = as_request(body)
-        return completion("{}" if "impact" in str(request.json_schema) else script(request))
+        return completion(answer() if "impact" in str(request.json_schema) else script(request))
 
     def run(out, *options, preset="guided"):
         small = "--rounds", 1, "--samples", 1, "--width", 1, "--brood", 0, "--confirmation-samples", 8, "--gate"

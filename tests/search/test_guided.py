@@ -170,7 +170,11 @@ def test_a_task_under_way_keeps_its_path_when_earlier_tasks_are_added(guided, ta
 
 def test_a_broken_judge_leaves_an_arm_unscored_even_if_a_skill_broke_a_rule(guided, tasks):
     writer = assistant(lambda request: "Short.")
-    summary = guided(assist=lambda r: "?" if "relevant" in fields_of(r) else writer(r), tasks=tasks[:1], rounds=1)
+    summary = guided(
+        assist=lambda r: json.dumps(dict.fromkeys(fields_of(r))) if "relevant" in fields_of(r) else writer(r),
+        tasks=tasks[:1],
+        rounds=1,
+    )
     arm = summary.arms[Arm.METAPHOR]
     assert set(arm.gate_faults) == {"length", "unscored"}
     assert (arm.confirmed_share.total, arm.confirmed_share.unscored) == (0, 1)

@@ -140,10 +140,15 @@ def test_the_literal_gate_drops_two_criteria(run_search):
     assert asked == {6: 6, 4: 6}
 
 
-def test_a_writer_that_returns_rubbish_is_counted(run_search):
-    summary = run_search(assist=lambda request: "no", rounds=1)
-    assert summary.arms[Arm.LITERAL].gate_faults == {"unscored": 12}
-    assert str(summary.arms[Arm.LITERAL].confirmed_share) == "0/0 (2 unscored)"
+def test_a_writer_that_fails_in_one_arm_is_counted(run_search):
+    def script(request):
+        return (
+            json.dumps(dict.fromkeys(fields_of(request))) if "scenario" in fields_of(request) else assistant()(request)
+        )
+
+    summary = run_search(assist=script, rounds=1, revisions=0)
+    assert summary.arms[Arm.METAPHOR].gate_faults == {"unscored": 6}
+    assert str(summary.arms[Arm.METAPHOR].confirmed_share) == "0/0 (2 unscored)"
 
 
 def test_the_report_shows_success_before_and_after_a_gate(run_search):

@@ -4,8 +4,9 @@ from hypothesis import strategies as st
 
 from masc.stats import Rate, clustered_interval, p_exceeds
 from masc.task import Task
+from masc.trial.extraction import extract_code
 from masc.trial.neutral import neutral_text
-from masc.trial.prompt import coder_messages, extract_code
+from masc.trial.prompt import coder_messages
 
 FUNCTION = Task(id="t", statement="Do it.", entry_point="f", starter_code="def f(a):")
 CODE = "def f(a):\n    return a"

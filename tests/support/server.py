@@ -9,9 +9,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from masc.models import Request
 
 
-def completion(content, finish="stop"):
-    choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": finish}
-    usage = {"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100}
+def completion(content, finish="stop", read=90, written=10, **message):
+    choice = {"index": 0, "message": {"role": "assistant", "content": content, **message}, "finish_reason": finish}
+    usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
     return 200, {"id": "1", "object": "chat.completion", "model": "mock", "choices": [choice], "usage": usage}
 
 
