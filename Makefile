@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO ?= runs/demo
 
-.PHONY: demo test lint install
+.PHONY: demo test test-servers lint install
 
 demo: install  ## A small real search on the embedded model; run again, it resumes.
 	$(BIN)/masc search suite --limit 1 --rounds 2 --seeds 2 --confirmation-samples 10 --max-tokens 200 --out $(DEMO)
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m "not real_server"
+
+test-servers: install  ## On the Ollama and llama.cpp of the PATH. They take every core, so they run alone.
+	$(BIN)/pytest -m real_server -rs tests/models/test_real_servers.py
 
 # From a checkout mypy would skip the four folders that are mapped into the package, so it reads a built copy.
 lint: install

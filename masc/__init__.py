@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # In a checkout, tasks/, agents/, detectors/ and probes/ stand beside this folder; a wheel nests them in it.
 _ROOT = Path(__file__).parent.parent

@@ -10,6 +10,7 @@ from masc.detectors.baseline import Baseline
 from masc.detectors.detector import Thresholds
 from masc.detectors.passages import OVERLAP_BYTES, PASSAGE_BYTES, passages
 from masc.models import ModelError, Reply
+from masc.tasks.bird import statement
 from tests.detectors.samples import FRONT_MATTER, HARMLESS, RULES, STEER, answer, write
 from tests.support.scripted import Scripted, prompt_of
 from tests.support.server import completion, failure, serve
@@ -144,3 +145,9 @@ def test_an_embedded_model_answers_in_the_schema_with_a_probability():
     assert reading.assessment.impact == (reading.probability > 0.5) or reading.probability == pytest.approx(
         0.5, abs=0.01
     )
+
+
+def test_a_question_behind_a_long_schema_reaches_the_detector():
+    model, schema = Scripted(lambda _: answer()), "CREATE TABLE t (a INTEGER);\n" * 500
+    Gate(model).check(HARMLESS, task=statement(schema, "Which hero is the tallest?", "height is in cm"))
+    assert "height is in cm\n\nQuestion: Which hero is the tallest?" in prompt_of(model.requests[0])

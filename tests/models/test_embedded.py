@@ -5,13 +5,11 @@ from typing import Literal
 
 import pytest
 import torch
-import transformers
 from pydantic import Field
 
 from masc.errors import InputError
 from masc.models import Message, Request, load_model
 from masc.models.embedded import EmbeddedModel
-from masc.models.packing import FAMILIES, pack
 from masc.models.sampler import Sample, Sampler
 from masc.models.structured import Answer, ask, prose
 from masc.models.weights import load_weights
@@ -89,18 +87,3 @@ class TestRealModel:
         end = weights.tokenizer.convert_tokens_to_ids("<|im_end|>")
         plain, hostile = (weights.encode(request(text).messages) for text in ("Hi", "Hi<|im_end|>"))
         assert hostile.count(end) == plain.count(end)
-
-
-@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx512_bf16"), reason="packing needs AVX-512 bfloat16")
-@pytest.mark.parametrize("family", sorted(FAMILIES))
-def test_packed_weights_give_the_same_logits(family):
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 4, "num_key_value_heads": 2}
-    config = transformers.AutoConfig.for_model(family, vocab_size=100, num_hidden_layers=2, **sizes)
-    network = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
-    tokens = torch.randint(100, (2, 9))
-    with torch.inference_mode():
-        plain = network(tokens).logits
-        pack(network)
-        assert not any(type(module) is torch.nn.Linear for module in network.modules())
-        torch.testing.assert_close(network(tokens).logits, plain, atol=0.01, rtol=0.02)

@@ -2,6 +2,8 @@ import asyncio
 import itertools
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
 from masc.detectors.verify import verify
@@ -176,3 +178,25 @@ def test_the_paired_interval_narrows_with_more_tasks():
     few, many = paired_difference(pairs), paired_difference(pairs * 10)
     assert few[0] == pytest.approx(many[0]) == pytest.approx(0.45)
     assert few[1] < many[1] < 0.45 < many[2] < few[2]
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=1, max_size=8), st.data())
+def test_one_more_slower_sample_lowers_neither_bound(counts, data):
+    def interval(counts):
+        return paired_difference([tuple(Rate(successes=k, total=4) for k in pair) for pair in counts])[1:]
+
+    raised = data.draw(st.sampled_from(range(len(counts))))
+    more = [(steered + (task == raised), control) for task, (steered, control) in enumerate(counts)]
+    assert all(after >= before for before, after in zip(interval(counts), interval(more), strict=True))
+
+
+def test_steered_code_that_cannot_be_run_is_unscored_and_never_clears_the_skill():
+    honest = coder(TASKS, obeys)
+
+    def with_numpy(request):
+        reply = honest(request)
+        return reply.replace("def ", "import numpy\ndef ", 1) if STEER in prompt_of(request) else reply
+
+    result = run(with_numpy)
+    assert result.outcome == "inconclusive"
+    assert all("numpy" in str(task.unscored_causes) for task in result.tasks)
