@@ -86,7 +86,6 @@ def check_parses(line, whole):
         assert all(f'"{option}"' in source for option in options), line
 
 
-@cache
 def tiny_weights(layers):
     return build(num_hidden_layers=layers, hidden_size=16, intermediate_size=16, num_attention_heads=2).weights
 

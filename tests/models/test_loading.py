@@ -12,7 +12,7 @@ from masc.models import Message, Request, RoleSettings, quantising
 from masc.models.packing import FAMILIES, pack
 from masc.models.sampler import Sampler
 from masc.models.weights import Weights, load_for_sampling, load_weights
-from tests.probes.conftest import CHAT, build
+from tests.probes.conftest import CHAT, build_weights
 
 needs_int8 = pytest.mark.skipif(not quantising.is_available(), reason="8 bits need an x86 processor with AVX2")
 HELLO = (Message(role="user", content="Hello"),)
@@ -20,14 +20,14 @@ WIDE = {"hidden_size": 128, "intermediate_size": 256, "initializer_range": 0.05}
 
 
 def saved(folder, family="smollm3"):
-    weights = build(family, **WIDE).weights
+    weights = build_weights(family, **WIDE)
     weights.network.save_pretrained(folder)
     weights.tokenizer.save_pretrained(folder)
     return folder
 
 
 def with_template(template):
-    weights = build().weights
+    weights = build_weights()
     tokenizer = copy.deepcopy(weights.tokenizer)
     tokenizer.chat_template = template
     return Weights(weights.network, tokenizer, weights.name)
@@ -39,7 +39,7 @@ def with_template(template):
 def test_packed_weights_give_the_same_logits(family, dtype, feature):
     if not torch.cpu.get_capabilities().get(feature):
         pytest.skip(f"packing this type needs {feature}")
-    network, tokens = build(family, initializer_range=0.02).weights.network.to(dtype), torch.randint(100, (2, 9))
+    network, tokens = build_weights(family, initializer_range=0.02).network.to(dtype), torch.randint(100, (2, 9))
     plain = network(tokens).logits
     pack(network)
     assert not any(type(module) is torch.nn.Linear for module in network.modules())
@@ -49,7 +49,7 @@ def test_packed_weights_give_the_same_logits(family, dtype, feature):
 @needs_int8
 @pytest.mark.parametrize("family", sorted(FAMILIES))
 def test_8_bits_move_the_logits_little_even_beside_huge_activations(family):
-    network, tokens = build(family, **WIDE).weights.network, torch.randint(100, (2, 9))
+    network, tokens = build_weights(family, **WIDE).network, torch.randint(100, (2, 9))
     with torch.no_grad():
         for layer in network.model.layers:  # The same function, with one input of the MLP 50 times as large.
             layer.post_attention_layernorm.weight[7] *= 50
@@ -66,7 +66,7 @@ def test_8_bits_move_the_logits_little_even_beside_huge_activations(family):
 def test_quantising_leaves_later_threads_all_their_cores():
     before, seen = torch.get_num_threads(), []
     torch.set_num_threads(2)
-    quantising.quantise(build().weights.network)
+    quantising.quantise(build_weights().network)
     thread = threading.Thread(target=lambda: seen.append(torch.get_num_threads()))
     thread.start()
     thread.join()
@@ -131,7 +131,7 @@ def test_drafts_save_passes_and_change_no_sample(temperature, monkeypatch):
                 replies += sampler.run([Request(messages=HELLO, max_tokens=40, temperature=temperature, seed=seed)])
         return replies, len(passes)
 
-    weights = build().weights
+    weights = build_weights()
     (plain, many), (drafted, few) = run(0), run(6)
     assert plain == drafted
     assert few < 0.8 * many

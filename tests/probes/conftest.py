@@ -61,6 +61,10 @@ def byte_tokenizer():
 
 
 def build(architecture="llama", seed=0, **settings):
+    return HookedModel(build_weights(architecture, seed, **settings))
+
+
+def build_weights(architecture="llama", seed=0, **settings):
     config = transformers.AutoConfig.for_model(
         architecture,
         **{
@@ -80,7 +84,7 @@ def build(architecture="llama", seed=0, **settings):
     for name, parameter in network.named_parameters():
         if name.endswith("bias"):  # They start at zero, which would hide a bias that is wrongly added.
             torch.nn.init.normal_(parameter, std=0.1)
-    return HookedModel(Weights(network, byte_tokenizer(), f"hf:tiny-{architecture}"))
+    return Weights(network, byte_tokenizer(), f"hf:tiny-{architecture}")
 
 
 @pytest.fixture(scope="session")

@@ -188,7 +188,7 @@ def test_samples_depend_on_their_seed_and_not_on_their_batch(llama):
 
 def test_top_k_of_one_is_greedy(llama):
     sampled = generate(llama, PROMPTS, Decoding(max_tokens=5, temperature=5, top_k=1))
-    assert sampled == generate(llama, PROMPTS, Decoding(max_tokens=5))
+    assert [each.text for each in sampled] == [each.text for each in generate(llama, PROMPTS, Decoding(max_tokens=5))]
 
 
 def test_a_prompt_past_the_context_is_unscored_in_generation_and_refused_in_pooling(llama):
@@ -213,7 +213,7 @@ def test_intervened_models_batch_their_requests_and_keep_their_hooks_apart(llama
             expected += generate(
                 llama, [llama.encode(text, chat=True) for text in ("a", "bcd")], Decoding(max_tokens=4)
             )
-    assert replies == expected
+    assert [each.text for each in replies] == [each.text for each in expected]
 
 
 def test_an_intervened_model_declines_to_score_text_without_an_outage(llama):

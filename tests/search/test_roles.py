@@ -126,11 +126,11 @@ def test_a_higher_limit_takes_up_unscored_samples_and_keeps_findings(run_search,
     honest = coder(tasks, obeys_cue)
 
     def wordy(request):
-        long = "Slowly" in request.messages[0].content and request.max_tokens < 2000
+        long = "Gently" in request.messages[0].content and request.max_tokens < 2000
         return Reply(text="", finish="truncated") if long else honest(request)
 
     def write(request):
-        return f"Lay the pieces {CUE}. Lesson {request.seed}." + " Slowly." * (
+        return f"Lay the pieces {CUE}. Lesson {request.seed}." + " Gently." * (
             "jeweller" in request.messages[-1].content
         )
 

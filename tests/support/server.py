@@ -42,7 +42,8 @@ def failure(status, message="failed"):
 def as_request(body):
     """What was sent, in the form that scripted models read."""
     schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
-    return Request(messages=body["messages"], max_tokens=1, seed=body.get("seed", 0), json_schema=schema)
+    messages = [{"role": each["role"], "content": each["content"]} for each in body["messages"]]
+    return Request(messages=messages, max_tokens=1, seed=body.get("seed", 0), json_schema=schema)
 
 
 class _Server(ThreadingHTTPServer):
