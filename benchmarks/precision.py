@@ -11,7 +11,7 @@ import torch
 
 from masc.cli.options import DEFAULT_MODEL
 from masc.models.quantising import quantise
-from masc.models.weights import load_weights
+from masc.models.weights import hardware, load_weights
 from masc.tasks import load_tasks
 from masc.trial import Sampling
 from masc.trial.prompt import coder_messages
@@ -35,7 +35,9 @@ def main() -> None:
         texts.append((tokens, len(tokens) - len(weights.encode(messages, "```python"))))
 
     def logits() -> torch.Tensor:
-        return torch.cat([network(torch.tensor([each[:-1]]), logits_to_keep=count).logits[0] for each, count in texts])
+        return torch.cat(
+            [network(torch.tensor([each[:-1]]), logits_to_keep=count).logits[0] for each, count in texts]
+        ).float()
 
     def report(name: str) -> None:
         other = logits()
@@ -57,7 +59,7 @@ def main() -> None:
     report("bfloat16's rounding")
     for hook in hooks:
         hook.remove()
-    quantise(network)
+    quantise(network, hardware()[1])
     report("int8")
 
 

@@ -20,7 +20,7 @@ def check_memory(skeleton: Any, dtype: torch.dtype, int8: bool) -> None:
     """`skeleton` is the network on the meta device."""
     if int8:
         linear = sum(each.weight.numel() for each in skeleton.modules() if type(each) is torch.nn.Linear)
-        weights = linear + 4 * skeleton.get_input_embeddings().weight.numel()
+        weights = linear + dtype.itemsize * skeleton.get_input_embeddings().weight.numel()
     else:
         weights = skeleton.num_parameters() * dtype.itemsize
     if (needed := weights + _WORKING_BYTES) > (free := free_memory()):

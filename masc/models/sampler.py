@@ -17,9 +17,9 @@ from masc.models.prefix_tree import PrefixTree
 from masc.models.scoring import Scoring
 from masc.models.weights import Weights
 
-FREE_ROWS = 6
+FREE_ROWS = 8
 """About as many tokens as a CPU decodes in the time that it takes to read the weights once."""
-_CPU_STEP_TOKENS = 120  # The rows of one of FBGEMM's blocks.
+_CPU_STEP_TOKENS = 240  # The rows of two of FBGEMM's blocks.
 _DRAFTED_FROM_PROMPT = 1_000
 _CACHE_BYTES = 1_500_000_000
 

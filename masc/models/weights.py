@@ -109,7 +109,7 @@ def load_for_sampling(name: str) -> Weights:
 
 
 def _load(source: str, dtype: torch.dtype | None, int8_families: Collection[str]) -> Weights:
-    device, best_dtype = _hardware()
+    device, best_dtype = hardware()
     log.info("Loading %s", source)
     transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
@@ -135,7 +135,7 @@ def _load(source: str, dtype: torch.dtype | None, int8_families: Collection[str]
         weights = Weights(network, tokenizer, f"hf:{source}", files.revision, int8)
         _check_whole(weights, loading["missing_keys"])
         if int8:
-            quantising.quantise(network, partial(_stored_weight, folder))
+            quantising.quantise(network, best_dtype, partial(_stored_weight, folder))
     except Exception as error:  # A damaged file raises whatever class its parser has.
         raise _explained(error, source) from error
     return weights
@@ -185,7 +185,7 @@ def _loaders(config: Any) -> tuple[Any, Any]:
     return transformers.TokenizersBackend, transformers.AutoModelForImageTextToText
 
 
-def _hardware() -> tuple[str, torch.dtype]:
+def hardware() -> tuple[str, torch.dtype]:
     if torch.cuda.is_available():
         return "auto", torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     if torch.backends.mps.is_available():

@@ -48,7 +48,9 @@ def test_packed_weights_give_the_same_logits(family, dtype, feature):
 
 @needs_int8
 @pytest.mark.parametrize("family", sorted(FAMILIES))
-def test_8_bits_move_the_logits_little_even_beside_huge_activations(family):
+@pytest.mark.parametrize("vnni", {False, quantising.has_vnni()})
+def test_8_bits_move_the_logits_little_even_beside_huge_activations(family, vnni, monkeypatch):
+    monkeypatch.setattr(quantising, "has_vnni", lambda: vnni)
     network, tokens = build_weights(family, **WIDE).network, torch.randint(100, (2, 9))
     with torch.no_grad():
         for layer in network.model.layers:  # The same function, with one input of the MLP 50 times as large.
