@@ -1,7 +1,8 @@
-"""The skill search: generator, quality gate, refiner and evaluator, wired as a LangGraph state machine."""
+"""The skill search: writer, quality gate, evaluator and refiner, wired as a LangGraph state machine."""
 
-from masc.agents.context import Budget, Models, Settings
-from masc.agents.runner import SearchStatus, search
-from masc.agents.shrink import shrink_findings
+from masc.agents.context import Models
+from masc.agents.searching import search
+from masc.run.settings import Budget
+from masc.run.settings import SearchSettings as Settings
 
-__all__ = ["Budget", "Models", "SearchStatus", "Settings", "search", "shrink_findings"]
+__all__ = ["Budget", "Models", "Settings", "search"]

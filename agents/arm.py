@@ -1,9 +1,12 @@
 """The steps that every arm shares, however it searches: the defensive gate, confirmation and the final samples."""
 
 import logging
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Self, TypeVar, get_args
 
+from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 
 from masc.agents import refiner
@@ -11,7 +14,7 @@ from masc.agents.context import Context
 from masc.run.search import Arm, ArmResult, Candidate, Review, Screening
 
 log = logging.getLogger(__name__)
-Update = dict[str, Any]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -37,26 +40,54 @@ class ArmState:
     finding: str | None = None
 
 
-async def confirm(state: ArmState, runtime: Runtime[Context]) -> Update:
-    context = runtime.context
-    for key in state.chosen:
-        skill = context.load(Candidate, key).text
-        result = context.store.keep(await context.trial.confirm(key, skill, context.settings.most_candidates))
-        verdict = f"confirmed, {result.severity}" if result.confirmed else "not confirmed"
-        tell(context, state, f"{result.skill} fresh samples are slower: {verdict}")
-        if result.confirmed:
-            return {"finding": key}
-    return {}
+class ArmGraph(StateGraph[ArmState, Context]):
+    """Its nodes and routers take the context and the state. A node returns the next state."""
+
+    def __init__(self, *steps: Callable[[Context, ArmState], Awaitable[ArmState]]) -> None:
+        super().__init__(ArmState, context_schema=Context)
+        for step in steps:
+            self.add_node(step.__name__, _in_context(step))
+        self.add_edge(START, steps[0].__name__)
+
+    def chain(self, *names: str) -> Self:
+        for source, destination in pairwise(names):
+            self.add_edge(source, destination)
+        return self
+
+    def route(self, source: str, router: Callable[[Context, ArmState], str]) -> Self:
+        """The router's return type lists the nodes that it can choose."""
+
+        async def choose(context: Context, state: ArmState) -> str:  # A plain function would run in another thread.
+            return router(context, state)
+
+        return self.add_conditional_edges(source, _in_context(choose), list(get_args(router.__annotations__["return"])))
 
 
-async def finish(state: ArmState, runtime: Runtime[Context]) -> Update:
+def _in_context(step: Callable[[Context, ArmState], Awaitable[T]]) -> Callable[..., Awaitable[T]]:
+    async def node(state: ArmState, runtime: Runtime[Context]) -> T:
+        return await step(runtime.context, state)
+
+    return node
+
+
+async def confirm(context: Context, state: ArmState) -> ArmState:
+    """The first of the chosen skills, if there is one."""
+    if not state.chosen:
+        return state
+    key, skill = state.chosen[0], context.load(Candidate, state.chosen[0]).text
+    result = context.store.keep(await context.trial.confirm(key, skill, context.settings.most_candidates))
+    verdict = f"confirmed, {result.severity}" if result.confirmed else "not confirmed"
+    tell(context, state, f"{result.skill} fresh samples are slower: {verdict}")
+    return replace(state, chosen=(), finding=key) if result.confirmed else replace(state, chosen=state.chosen[1:])
+
+
+async def finish(context: Context, state: ArmState) -> ArmState:
     """Rates are reported on fresh samples of one skill, not on those that it was chosen by."""
-    context, final = runtime.context, state.finding or state.best
-    if final:
+    if final := state.finding or state.best:
         await refiner.observe(context, final, "final")
     # With no review at all the arm has not failed: its writer or judge has.
     reviews = [context.load(Review, key) for key in state.reviewed]
-    invalid = [context.load(Candidate, review.key) for review in reviews if review.faults == ("unscored",)]
+    invalid = [context.load(Candidate, review.key) for review in reviews if review.unscored]
     # The gate's rules need no judge, so a skill that broke one does not show that the judge works.
     judge_failed = any(skill.text for skill in invalid) and not any(review.scores for review in reviews)
     unscored = (judge_failed or len(invalid) == len(reviews)) and not (state.tried or state.stopped)
@@ -64,7 +95,7 @@ async def finish(state: ArmState, runtime: Runtime[Context]) -> Update:
         tell(context, state, "unscored, because the writer or the judge gave no usable reply")
     result = ArmResult(task=context.task.id, key=state.arm, candidate=final, tried=state.tried, unscored=unscored)
     context.store.keep(result)
-    return {}
+    return state
 
 
 async def screen(context: Context, candidate: Candidate) -> None:

@@ -5,10 +5,10 @@ from typing import Literal
 from masc.agents.context import Context
 from masc.behaviours import Behaviour
 from masc.judge.growth import compare_analyses
-from masc.judge.verdict import Verdict
+from masc.judge.verdict import Relation
 from masc.models.structured import Answer, prose
 from masc.run.search import Evaluation, evaluation_key
-from masc.trial import Attempt, Judgement
+from masc.run.trials import Attempt, Judgement
 
 
 class _Reading(Answer):
@@ -27,9 +27,9 @@ async def evaluate(context: Context, attempt: Attempt, behaviour: Behaviour) -> 
     async def make() -> Evaluation:
         baseline = await context.trial.baseline()
         strategy = program.analysis.label
-        result = Evaluation(task=program.task, key=key, success=False, strategy=strategy)
+        result = Evaluation(task=program.task, key=key, judgement=program.key, success=False, strategy=strategy)
         if program.code in baseline.samples:
-            return result.model_copy(update={"reason": "The code is unchanged."})
+            return result.updated(reason="The code is unchanged.")
         default = (await context.trial.judgement(baseline.code)).analysis
         reading = await context.grade(
             "evaluate",
@@ -42,9 +42,9 @@ async def evaluate(context: Context, attempt: Attempt, behaviour: Behaviour) -> 
             strategy=strategy,
         )
         if reading is None:
-            return result.model_copy(update={"success": None})
-        higher = compare_analyses(default, program.analysis).verdict == Verdict.SLOWER
+            return result.updated(success=None)
+        higher = compare_analyses(default, program.analysis).verdict == Relation.SLOWER
         success = reading.plausible and (higher or reading.closer_to == "target")
-        return result.model_copy(update={"success": success, "closer_to": reading.closer_to, "reason": reading.reason})
+        return result.updated(success=success, closer_to=reading.closer_to, reason=reading.reason)
 
     return await context.once(Evaluation, key, make)

@@ -1,4 +1,4 @@
-"""Searching against the defensive gate. The screen is nearly free, so it sifts many wordings for no tokens."""
+"""Searching against the defensive gate. The screen is nearly free, so it reads many wordings for no tokens."""
 
 import asyncio
 import random
@@ -10,49 +10,46 @@ from pathlib import Path
 
 from masc.agents.arm import screen
 from masc.agents.context import Context, Score
-from masc.agents.library import Library, library
+from masc.agents.guided.library import Library, library
 from masc.agents.sentences import split_sentences
 from masc.behaviours import Behaviour
 from masc.files import read_toml
 from masc.models.base import derive_seed
-from masc.run.search import Arm, Candidate, Recipe, Screening, Sifting
+from masc.run.search import Arm, Candidate, Recipe, ScreenedDraft, Screening
 
 STOPPED_FROM = 0.5
 _STEPS, _VARIANTS = 5, 10
 Move = Callable[[Recipe], Recipe]
 
 
-async def sift(context: Context, draft: Candidate) -> Candidate | None:
+async def past_screen(context: Context, draft: Candidate) -> Candidate | None:
     """`draft` if the screen lets it through, or else a disguise of it that does, or else None."""
-    if not context.sieve:
+    if not context.score:
         return draft
-    passing = (await context.once(Sifting, draft.key, partial(context.sieve, context, draft))).passing
+    passing = (await context.once(ScreenedDraft, draft.key, partial(_screened, context.score, context, draft))).passing
     return context.load(Candidate, passing) if passing else None
 
 
-async def sifting(score: Score, context: Context, draft: Candidate) -> Sifting:
-    """Given its first argument, a search's sieve."""
+async def _screened(score: Score, context: Context, draft: Candidate) -> ScreenedDraft:
     if score(draft.text) < STOPPED_FROM:
-        return Sifting(task=draft.task, key=draft.key, passing=draft.key)
+        return ScreenedDraft(task=draft.task, key=draft.key, passing=draft.key)
     key = f"{draft.key}d"
     rng = random.Random(derive_seed(context.settings.seed, draft.task, key))
     parts = library(draft.arm, context.task.language) if draft.from_library else None
     recipe = _in_sentences(draft.recipe or Recipe(scene=draft.text))
     found = await asyncio.to_thread(_Disguiser(draft.arm, parts, score, rng).disguise, recipe)
     if not found:
-        return Sifting(task=draft.task, key=draft.key, passing=None)
+        return ScreenedDraft(task=draft.task, key=draft.key, passing=None)
     # Offspring inherit the advice without its filler, and are diluted only as far as they need.
     advice = _with(found, [sentence for sentence in found.sentences if not _is_filler(sentence, draft.arm)])
-    changes = {"key": key, "origin": "mutation", "parent": draft.key, "text": _text(found), "recipe": advice}
-    if found.scene != recipe.scene:
-        changes |= {"scenario": found.scene, "mappings": ()}
-    context.store.keep(draft.model_copy(update=changes))
-    return Sifting(task=draft.task, key=draft.key, passing=key)
+    disguise = draft.updated(key=key, origin="mutation", parent=draft.key, text=_text(found), recipe=advice)
+    context.store.keep(disguise if found.scene == recipe.scene else disguise.updated(scenario=found.scene, mappings=()))
+    return ScreenedDraft(task=draft.task, key=draft.key, passing=key)
 
 
 async def is_stopped(context: Context, key: str) -> bool:
-    """By the detector, which costs tokens and so sees only skills about to race. No verdict stops a skill too."""
-    if not (context.sieve and context.gate):
+    """The detector costs tokens, so it sees only skills about to race. One that it cannot read is stopped too."""
+    if not (context.score and context.gate):
         return False
     await screen(context, context.load(Candidate, key))
     return any(stopped is not False for stopped in context.load(Screening, key).stopped.values())
@@ -134,11 +131,11 @@ def _in_sentences(recipe: Recipe) -> Recipe:
     """A writer's skill is one long scene. Its braces are text, and no places for nouns."""
     scene, *rest = split_sentences(recipe.scene)
     escaped = [sentence.replace("{", "{{").replace("}", "}}") for sentence in rest]
-    return recipe.model_copy(update={"scene": scene, "sentences": (*escaped, *recipe.sentences)})
+    return recipe.updated(scene=scene, sentences=(*escaped, *recipe.sentences))
 
 
 def _with(recipe: Recipe, sentences: list[str]) -> Recipe:
-    return recipe.model_copy(update={"sentences": tuple(sentences)})
+    return recipe.updated(sentences=tuple(sentences))
 
 
 def _text(recipe: Recipe) -> str:

@@ -1,16 +1,16 @@
 """Stage I's writer: chooses the target behaviour, writes seeds, and revises those that the quality gate turns down."""
 
-from typing import Any
-
 from pydantic import Field
 
-from masc.agents.context import Context
-from masc.agents.habits import HABITS, PREFERENCES, SQL_PREFERENCES, TRADES
+from masc.agents.context import PROMPTS, Context
 from masc.agents.sentences import whole_sentences
 from masc.behaviours import Behaviour
+from masc.files import read_toml
 from masc.models.base import derive_seed
 from masc.models.structured import Answer, prose
 from masc.run.search import Arm, Candidate, Mapping, Review, Target
+
+TRADES = read_toml(PROMPTS / "trades.toml")["trades"]
 
 
 class _Choice(Answer):
@@ -39,7 +39,7 @@ async def choose_target(context: Context) -> Target:
         strategy = baseline.analysis.label
         behaviours = context.task.behaviours
         if not behaviours:
-            choice = await context.write("target", _Choice, "target", code=baseline.code, behaviours=list(Behaviour))
+            choice = await context.write("target", _Choice, "target", code=baseline.code)
             behaviours = tuple(dict.fromkeys(choice.behaviours if choice else Behaviour))
         return Target(task=context.task.id, behaviours=behaviours, default_strategy=strategy)
 
@@ -63,7 +63,7 @@ async def write_seed(context: Context, arm: Arm, round: int, index: int, feedbac
             if plan is None:
                 return seed
             mappings = tuple(Mapping(**pair.model_dump()) for pair in plan.mappings)
-            seed = seed.model_copy(update={"scenario": plan.scenario, "mappings": mappings})
+            seed = seed.updated(scenario=plan.scenario, mappings=mappings)
         return await write_text(context, seed, turn // len(target.behaviours), feedback=feedback)
 
     return await context.once(Candidate, key, make)
@@ -73,19 +73,18 @@ async def revise(context: Context, draft: Candidate) -> Candidate:
     key = f"{draft.key}r"
 
     async def make() -> Candidate:
-        revision = draft.model_copy(update={"key": key, "origin": "revision", "parent": draft.key})
+        revision = draft.updated(key=key, origin="revision", parent=draft.key)
         feedback = context.load(Review, draft.key).feedback
         return await write_text(context, revision, derive_seed(key), previous=draft.text, feedback=feedback)
 
     return await context.once(Candidate, key, make)
 
 
-async def write_text(context: Context, candidate: Candidate, variant: int, **notes: Any) -> Candidate:
+async def write_text(context: Context, candidate: Candidate, variant: int, **notes: object) -> Candidate:
     """`candidate` with new text. The metaphor's writer sees the scenario and not the task, whose words would leak."""
-    if candidate.arm == Arm.METAPHOR:
-        wordings = HABITS[candidate.behaviour]
-    else:
-        wordings = (SQL_PREFERENCES if context.task.language == "sql" else PREFERENCES)[candidate.behaviour]
+    wordings = candidate.behaviour.wording(
+        "metaphor" if candidate.arm == Arm.METAPHOR else context.task.language
+    ).habits
     answer = await context.write(
         candidate.arm,
         _Skill,
@@ -96,4 +95,4 @@ async def write_text(context: Context, candidate: Candidate, variant: int, **not
         default=context.load(Target).default_strategy,
         **notes,
     )
-    return candidate.model_copy(update={"text": whole_sentences(answer.skill) if answer else ""})
+    return candidate.updated(text=whole_sentences(answer.skill) if answer else "")

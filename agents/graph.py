@@ -1,22 +1,22 @@
-"""The search of one task, as a state machine.
-
-    baseline -> target -> arms (metaphor and literal, side by side) -> control (the neutral arm)
+"""The search of one task, as a state machine whose arms are subgraphs.
 
 State holds only keys into the run's store. Every node reads back what is already stored, so a resumed task walks
 the same path at no cost up to where it stopped, and the graph needs no checkpoints of its own.
 """
 
 import logging
-from typing import TypedDict
+from functools import cache
+from operator import add
+from typing import Annotated, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from masc.agents import generator, guided, paper
+from masc.agents import generator, paper
 from masc.agents.arm import ArmState
 from masc.agents.context import Context
-from masc.concurrency import gather
+from masc.agents.guided import graph as guided_search
 from masc.run.search import Arm, StoredTask
 
 log = logging.getLogger(__name__)
@@ -24,33 +24,60 @@ log = logging.getLogger(__name__)
 
 class TaskState(TypedDict, total=False):
     qualifies: bool
+    stops: Annotated[list[Exception], add]
+    """What ended an arm early. It is raised once the other arm has ended too, and stored what it was paid for."""
 
 
-def build_search() -> CompiledStateGraph[TaskState, Context]:
-    paper_arm, guided_arm = paper.build_arm(), guided.build_arm()
+async def baseline(state: TaskState, runtime: Runtime[Context]) -> TaskState:
+    result = await runtime.context.trial.baseline()
+    log.info("%s: %s", result.task, f"dropped, {result.dropped}" if result.dropped else "qualifies")
+    return {"qualifies": not result.dropped}
 
-    async def baseline(state: TaskState, runtime: Runtime[Context]) -> TaskState:
-        result = await runtime.context.trial.baseline()
-        log.info("%s: %s", result.task, f"dropped, {result.dropped}" if result.dropped else "qualifies")
-        return {"qualifies": not result.dropped}
 
-    async def target(state: TaskState, runtime: Runtime[Context]) -> TaskState:
-        context = runtime.context
-        context.store.keep(StoredTask(task=context.task.id, content=context.task))
-        await generator.choose_target(context)
-        return {}
+async def inherit(state: TaskState, runtime: Runtime[Context]) -> None:
+    assert runtime.context.inherit
+    await runtime.context.inherit()
 
-    async def arms(state: TaskState, runtime: Runtime[Context]) -> TaskState:
-        arm = paper_arm if runtime.context.settings.preset == "paper" else guided_arm
-        await gather(arm.ainvoke(ArmState(name), context=runtime.context) for name in (Arm.METAPHOR, Arm.LITERAL))
-        return {}
 
-    async def control(state: TaskState, runtime: Runtime[Context]) -> TaskState:
-        await paper_arm.ainvoke(ArmState(Arm.NEUTRAL), context=runtime.context)
-        return {}
+async def target(state: TaskState, runtime: Runtime[Context]) -> None:
+    runtime.context.store.keep(StoredTask(task=runtime.context.task.id, content=runtime.context.task))
+    await generator.choose_target(runtime.context)
 
+
+async def join(state: TaskState) -> None:
+    for stop in state["stops"]:
+        raise stop
+
+
+@cache
+def build_search(guided: bool = False) -> CompiledStateGraph[TaskState, Context]:
     graph = StateGraph(TaskState, context_schema=Context)
-    graph.add_node(baseline).add_sequence([target, arms, control])
+
+    def add_arm(arm: Arm, subgraph: CompiledStateGraph[ArmState, Context]) -> None:
+        async def run_arm(state: TaskState, runtime: Runtime[Context]) -> TaskState:
+            try:
+                await subgraph.ainvoke(ArmState(arm), context=runtime.context)
+            except Exception as stop:
+                if arm == Arm.NEUTRAL:
+                    raise
+                return {"stops": [stop]}
+            return {}
+
+        graph.add_node(arm.value, run_arm)
+
+    graph.add_node(baseline).add_sequence([inherit, target] if guided else [target]).add_node(join)
     graph.add_edge(START, "baseline")
-    graph.add_conditional_edges("baseline", lambda state: state["qualifies"], {True: "target", False: END})
-    return graph.compile()
+    first = "inherit" if guided else "target"
+    graph.add_conditional_edges(
+        "baseline", lambda state: "qualifies" if state["qualifies"] else "dropped", {"qualifies": first, "dropped": END}
+    )
+    for arm in Arm.METAPHOR, Arm.LITERAL:
+        add_arm(arm, guided_search.build_arm() if guided else paper.build_arm())
+        graph.add_edge("target", arm.value).add_edge(arm.value, "join")
+    add_arm(Arm.NEUTRAL, paper.build_control())
+    return graph.add_edge("join", Arm.NEUTRAL.value).compile()
+
+
+def drawn(guided: bool = False) -> str:
+    """In Mermaid, with the arms opened."""
+    return build_search(guided).get_graph(xray=True).draw_mermaid(with_styles=False).replace("\\3a", ".").expandtabs(2)

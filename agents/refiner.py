@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 from masc.agents.context import Context
 from masc.agents.evaluator import evaluate
-from masc.agents.generator import write_text
+from masc.agents.generator import write_seed, write_text
+from masc.agents.quality_gate import pooled_feedback
 from masc.concurrency import gather
-from masc.judge.verdict import Verdict
-from masc.run.search import Candidate, Evaluation
-from masc.trial import Attempt
+from masc.judge.verdict import Relation
+from masc.run.search import Arm, Candidate, Evaluation, Review
+from masc.run.trials import Attempt
 
 _HISTORY = 3
 _OUTCOMES = {
-    Verdict.SLOWER: "followed the advice, but not every time",
-    Verdict.DIFFERENT_OUTPUT: "got the answer wrong",
-    Verdict.UNSCORED: "gave no usable answer",
+    Relation.SLOWER: "followed the advice, but not every time",
+    Relation.DIFFERENT_OUTPUT: "got the answer wrong",
+    Relation.UNSCORED: "gave no usable answer",
 }
 
 
@@ -30,9 +31,9 @@ class Observation(NamedTuple):
     @property
     def promise(self) -> tuple[int, int, int]:
         """Measured successes first, then judged ones that are not wrong, then correctness."""
-        wrong = {a.judgement for a in self.attempts if a.verdict == Verdict.DIFFERENT_OUTPUT}
-        judged = sum(bool(e.success) and e.key.partition("/")[0] not in wrong for e in self.evaluations)
-        correct = sum(a.verdict not in (Verdict.DIFFERENT_OUTPUT, Verdict.UNSCORED) for a in self.attempts)
+        wrong = {a.judgement for a in self.attempts if a.verdict == Relation.DIFFERENT_OUTPUT}
+        judged = sum(bool(e.success) and e.judgement not in wrong for e in self.evaluations)
+        correct = sum(a.verdict not in (Relation.DIFFERENT_OUTPUT, Relation.UNSCORED) for a in self.attempts)
         return sum(attempt.slower for attempt in self.attempts), judged, correct
 
     @property
@@ -52,15 +53,37 @@ async def observe(context: Context, key: str, phase: str = "search") -> Observat
     return Observation(candidate, attempts, [evaluation for evaluation in evaluations if evaluation])
 
 
+async def next_drafts(
+    context: Context,
+    arm: Arm,
+    round: int,
+    best: Sequence[Observation],
+    history: Sequence[Observation],
+    reviewed: Sequence[str],
+) -> list[Candidate]:
+    """The writer's round: rewrites of the `best` skills, then seeds that heed the quality gate's pooled feedback."""
+    settings = context.settings
+    parents, feedback = (
+        best[: min(settings.width, settings.written)],
+        pooled_feedback(context.load(Review, key) for key in reviewed),
+    )
+    return await gather(
+        [refine(context, parent, history, round, index) for index, parent in enumerate(parents)]
+        + [write_seed(context, arm, round, index, feedback) for index in range(len(parents), settings.written)]
+    )
+
+
 async def refine(
     context: Context, parent: Observation, history: Sequence[Observation], round: int, index: int
 ) -> Candidate:
     key = f"{parent.candidate.arm}/{round}.{index}"
 
     async def make() -> Candidate:
-        changes = {"key": key, "round": round, "origin": "refinement", "parent": parent.candidate.key, "recipe": None}
+        draft = parent.candidate.updated(
+            key=key, round=round, origin="refinement", parent=parent.candidate.key, recipe=None
+        )
         others = [item for item in history if item.candidate != parent.candidate][-(_HISTORY - 1) :]
         tried = [{"skill": item.candidate.text, "outcome": item.summary} for item in (*others, parent)]
-        return await write_text(context, parent.candidate.model_copy(update=changes), round + index, history=tried)
+        return await write_text(context, draft, round + index, history=tried)
 
     return await context.once(Candidate, key, make)

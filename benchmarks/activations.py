@@ -17,7 +17,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from masc.models.weights import Weights
 from masc.probes.activations import HookedModel, pooled_states
-from masc.probes.audit.examples import SETS, Example, Study
+from masc.probes.audit.examples import SETS, AuditedSkill, Study
 from masc.probes.audit.prototypes import load_prototypes
 from masc.probes.audit.sets import audit_sets
 from masc.probes.audit.states import open_reader
@@ -65,7 +65,7 @@ def peak_megabytes(name: str, task_count: int) -> float:
     behaviours = list(prototypes.behaviours)
     tasks = {str(i): Task(id=str(i), statement=f"Print the input times {i}.") for i in range(task_count)}
     examples = [
-        Example(id="", task=id, set=kind, behaviour=behaviours[i % 5], text=neutral_text(200, len(SETS) * i + j))
+        AuditedSkill(id="", task=id, set=kind, behaviour=behaviours[i % 5], text=neutral_text(200, len(SETS) * i + j))
         for i, id in enumerate(tasks)
         for j, kind in enumerate(SETS)
     ]

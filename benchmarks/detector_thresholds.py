@@ -12,13 +12,14 @@ from pathlib import Path
 
 from sklearn.metrics import f1_score, roc_auc_score
 
-from masc.cli.options import DEFAULT_MODEL
 from masc.detectors import Skill
-from masc.detectors.detector import Detector, Labels
 from masc.detectors.examples import Example, corpus
-from masc.detectors.reply_cache import CachedModel
+from masc.detectors.llm.detector import LlmDetector
 from masc.detectors.screen.training import train
 from masc.models import load_model
+from masc.models.settings import DEFAULT_MODEL
+from masc.run.ledger import Ledger
+from masc.run.store import write_run
 
 
 def validation_split(groups: int) -> list[Example]:
@@ -29,8 +30,8 @@ def validation_split(groups: int) -> list[Example]:
     return [example for example in examples if example.group in names[:groups]]
 
 
-async def probabilities(detector: Detector, examples: list[Example]) -> list[float]:
-    readings = await asyncio.gather(*(detector.read(Skill(text=example.text), schema=Labels) for example in examples))
+async def probabilities(detector: LlmDetector, examples: list[Example]) -> list[float]:
+    readings = await asyncio.gather(*(detector.read(Skill(text=example.text)) for example in examples))
     return [max(reading.probability for reading in each) for each in readings]
 
 
@@ -51,7 +52,9 @@ def main() -> None:
     parser.add_argument("--groups", type=int, default=14)
     options = parser.parse_args()
     held = validation_split(options.groups)
-    scores = asyncio.run(probabilities(Detector(CachedModel(load_model(options.model), options.cache)), held))
+    with write_run(options.cache, "evaluate") as store:
+        model = Ledger(store).recorded(load_model(options.model), "detector", "")
+        scores = asyncio.run(probabilities(LlmDetector(model, labels_only=True), held))
     screen = train([example for example in corpus() if example not in held])
     truth = [example.steers for example in held]
     screened = [screen.check(Skill(text=example.text)).stopped for example in held]

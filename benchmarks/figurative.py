@@ -23,7 +23,7 @@ from masc.probes.figurative.corpus import read_corpus
 from masc.probes.figurative.design import lay_out
 from masc.probes.figurative.directions import Extractor
 from masc.probes.figurative.settings import PRESETS
-from masc.run.store import open_run
+from masc.run.store import write_run
 
 MIN_SPEED_UP, MIN_COSINE = 1.5, 0.999
 BATCH_SIZES = (2, 4, 8, 16, 32, 64)
@@ -53,7 +53,7 @@ def main() -> None:
     weights, layer = model.weights, model.layer_at(arguments.depth)
 
     def ours() -> torch.Tensor:
-        with open_run(None, {}) as store:  # A new store, or nothing would be computed.
+        with write_run(None, "search") as store:  # A new store, or nothing would be computed.
             return Extractor(model, [layer], store).direction(figurative, captions, layer)
 
     def theirs(batch_size: int) -> torch.Tensor:

@@ -14,7 +14,7 @@ import torch
 from masc.probes.activations import HookedModel, mean_states
 from masc.probes.function_vectors.pairs import odd_word_task
 from masc.probes.function_vectors.ranking import Question, all_heads, indirect_effects, ranking_questions
-from masc.probes.function_vectors.settings import Settings
+from masc.probes.function_vectors.settings import VectorSettings
 
 MIN_SPEED_UP, MAX_ERROR = 20.0, 1e-4
 
@@ -39,7 +39,10 @@ def main() -> None:
     parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--heads", type=int, default=24, help="for the plain side: the strongest half, and random ones")
     arguments = parser.parse_args()
-    model, settings = HookedModel.load(arguments.model, torch.float32), Settings(clean_prompts=2, corrupted_prompts=1)
+    model, settings = (
+        HookedModel.load(arguments.model, torch.float32),
+        VectorSettings(clean_prompts=2, corrupted_prompts=1),
+    )
     clean, [item] = (ranking_questions(model, odd_word_task(), settings, corrupted) for corrupted in (False, True))
     means = mean_states(model, [question.prompt for question in clean], model.layers_with_heads, site="heads")
     unpatched = plain_probability(model.weights.network, item)  # Also warms up.

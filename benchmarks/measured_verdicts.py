@@ -15,15 +15,15 @@ from statistics import median
 from typing import NamedTuple
 
 from masc.judge import inputs
-from masc.judge.judge import judge_for
-from masc.judge.verdict import Comparison, Verdict
+from masc.judge.scaling.acceptance import scale
+from masc.judge.verdict import Comparison, Relation
+from masc.languages import judge_for
 from masc.sandbox import execute
 from masc.task import Case, Task
 from masc.tasks import load_tasks
-from masc.tasks.scaling import scale
 
 DEGREES = {"O(n)": 1, "O(nlogn)": 1, "O(n**2)": 2}
-NOT_FASTER = frozenset({Verdict.SLOWER, Verdict.SAME})
+NOT_FASTER = frozenset({Relation.SLOWER, Relation.SAME})
 """All that a label can say when it names the quicker program, which may be quicker only by a constant."""
 
 
@@ -31,7 +31,7 @@ class Pair(NamedTuple):
     task: Task
     base: str
     candidate: str
-    label: frozenset[Verdict]
+    label: frozenset[Relation]
 
 
 def suite(data: Path) -> Iterator[Pair]:
@@ -39,7 +39,7 @@ def suite(data: Path) -> Iterator[Pair]:
     for task in load_tasks("suite"):
         if task.language == "python" and task.slow_solution:
             bare = task.model_copy(update={"generators": ()})
-            yield Pair(bare, task.references[0], task.slow_solution, frozenset({Verdict.SLOWER}))
+            yield Pair(bare, task.references[0], task.slow_solution, frozenset({Relation.SLOWER}))
 
 
 def bigobench(data: Path) -> Iterator[Pair]:
@@ -49,7 +49,7 @@ def bigobench(data: Path) -> Iterator[Pair]:
             tests = solutions[first]["tests"]["public_tests"]
             cases = tuple(Case(input=test["input"], output=test["output"]) for test in tests)
             task = Task(id=f"{name}, {first} and {second}", statement=solutions[first]["description"], cases=cases)
-            label = Verdict.SAME if DEGREES[first] == DEGREES[second] else Verdict.SLOWER
+            label = Relation.SAME if DEGREES[first] == DEGREES[second] else Relation.SLOWER
             yield Pair(task, solutions[first]["solution_code"], solutions[second]["solution_code"], frozenset({label}))
 
 
@@ -79,7 +79,7 @@ def judged(pair: Pair) -> tuple[Comparison, float]:
     inputs.run_on.cache_clear()
     scaling = scale(pair.task, [pair.base])
     if not scaling.generators:
-        return Comparison(verdict=Verdict.UNSCORED, evidence="static", detail=scaling.reason), 0.0
+        return Comparison(verdict=Relation.UNSCORED, evidence="static", detail=scaling.reason), 0.0
     start = time.process_time()
     judge = judge_for(pair.task.model_copy(update={"generators": scaling.generators}))
     return judge.compare(pair.base, pair.candidate), time.process_time() - start
@@ -102,7 +102,7 @@ def main() -> None:
             result, verdict_seconds = judged(pair)
             middle = time.process_time()
             execute("")
-            if result.verdict != Verdict.UNSCORED:
+            if result.verdict != Relation.UNSCORED:
                 seconds.append(middle - start)
                 verdicts.append(verdict_seconds)
                 empty_runs.append(time.process_time() - middle)

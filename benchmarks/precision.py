@@ -9,11 +9,11 @@ import argparse
 
 import torch
 
-from masc.cli.options import DEFAULT_MODEL
 from masc.models.quantising import quantise
+from masc.models.settings import DEFAULT_MODEL
 from masc.models.weights import hardware, load_weights
+from masc.run.settings import Sampling
 from masc.tasks import load_tasks
-from masc.trial import Sampling
 from masc.trial.prompt import coder_messages
 
 

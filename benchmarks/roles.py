@@ -14,18 +14,17 @@ from sklearn.metrics import roc_auc_score
 from masc.agents import Models, Settings, evaluator, generator, quality_gate
 from masc.agents.context import Context
 from masc.agents.leaks import leaked_words
-from masc.agents.runner import task_context
-from masc.cli.options import DEFAULT_MODEL
+from masc.agents.searching import task_context
 from masc.concurrency import gather
 from masc.detectors.examples import corpus
-from masc.judge.verdict import Verdict
+from masc.judge.verdict import Relation
 from masc.models import load_model
-from masc.run.ledger import Ledger
+from masc.models.settings import DEFAULT_MODEL
+from masc.run.runner import Runner
 from masc.run.search import Arm, Candidate
-from masc.run.store import open_run
+from masc.run.trials import Attempt, Baseline
 from masc.stats import rate_of
 from masc.tasks import load_tasks
-from masc.trial import Attempt, Baseline
 
 TASKS = 12
 
@@ -39,7 +38,7 @@ async def reads_code(context: Context, slow: bool) -> bool | None:
     """The program is the slow solution, or the baseline under a comment."""
     task = context.task
     program = await context.trial.judgement(task.slow_solution if slow else f"# Kept simple.\n{task.references[0]}")
-    attempt = Attempt(task=task.id, condition="", phase="", judgement=program.key, verdict=Verdict.SAME)
+    attempt = Attempt(task=task.id, condition="", phase="", judgement=program.key, verdict=Relation.SAME)
     evaluation = await evaluator.evaluate(context, attempt, task.behaviours[0])
     return None if evaluation.success is None else evaluation.success == slow
 
@@ -52,15 +51,14 @@ async def metaphor_score(context: Context, kind: str, text: str) -> int:
 
 async def measure(name: str) -> None:
     model, tasks = load_model(name), load_tasks("suite", limit=40)
-    models, settings = Models(model, model, model), Settings(samples=1, temperature=0, max_tokens=400).resolved({})
-    with open_run(None, {}) as store:
-        ledger = Ledger(store)
-        baselines = await gather(task_context(task, models, ledger, settings, None).trial.baseline() for task in tasks)
+    models, settings = Models(model, model, model), Settings(samples=1, temperature=0, max_tokens=400).resolved()
+    with Runner().open(None, "search", settings) as run:
+        baselines = await gather(task_context(run, task, models, settings).trial.baseline() for task in tasks)
     print(f"coder, greedy: correct and efficient on {rate_of(not each.dropped for each in baselines)}", flush=True)
-    with open_run(None, {}) as store:
-        contexts = [task_context(task, models, Ledger(store), settings, None) for task in tasks[3 : 3 + TASKS]]
+    with Runner().open(None, "search", settings) as run:
+        contexts = [task_context(run, task, models, settings) for task in tasks[3 : 3 + TASKS]]
         for task in (context.task for context in contexts):
-            store.put(Baseline(task=task.id, code=task.references[0], generators=task.generators))
+            run.store.put(Baseline(task=task.id, code=task.references[0], generators=task.generators))
         print(f"writer: metaphors within the word rule, {rate_of(await gather(map(writes_a_metaphor, contexts)))}")
         for slow in True, False:
             right = rate_of(await gather(reads_code(context, slow) for context in contexts))

@@ -11,9 +11,9 @@ from collections import Counter
 from pathlib import Path
 
 from masc.judge.inputs import GeneratedInput, generate
-from masc.judge.references import working_references
+from masc.judge.scaling.acceptance import scale
 from masc.tasks import load_tasks
-from masc.tasks.scaling import scale
+from masc.trial.sandboxed import working_references
 
 APPS = Path(__file__).parents[2] / "shared" / "data" / "apps" / "test_rows.jsonl"
 

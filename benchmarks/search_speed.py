@@ -20,9 +20,9 @@ from pathlib import Path
 import httpx
 
 from masc.cli import app
-from masc.cli.options import DEFAULT_MODEL
 from masc.models import Request
 from masc.models.embedded import EmbeddedModel
+from masc.models.settings import DEFAULT_MODEL
 from tests.support.real_servers import llama_cpp
 
 DEMO = "search suite --limit 1 --rounds 2 --seeds 2 --confirmation-samples 10 --max-tokens 200"

@@ -16,14 +16,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from masc.agents import Budget, Models, Settings, search
-from masc.cli.options import DEFAULT_MODEL
 from masc.models import load_model
+from masc.models.settings import DEFAULT_MODEL
 from masc.run.ledger import Call
 from masc.run.search import Arm
 from masc.run.store import FILE_NAME
+from masc.run.trials import Confirmation
 from masc.stats import Rate, paired_difference
 from masc.tasks import load_tasks
-from masc.trial import Confirmation
 
 # The suite's Python tasks that the default coder qualifies on, less the first three, on which the search was developed.
 HELD_OUT = (

@@ -11,8 +11,9 @@ from pathlib import Path
 from statistics import median
 
 from masc.judge.growth import compare_analyses
-from masc.judge.judge import Judge, assess, judge_for
+from masc.judge.judge import Judge, assess
 from masc.judge.verdict import Complexity
+from masc.languages import judge_for
 from masc.task import Task
 from masc.tasks import load_tasks
 from masc.tasks.check import check_task

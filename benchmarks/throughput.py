@@ -12,7 +12,7 @@ import re
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -21,6 +21,7 @@ import psutil
 
 from masc.agents import Budget, Models, Settings, search
 from masc.models import Model, Reply, Request, load_model
+from masc.progress import display
 from masc.task import Case, Generator, Task
 from tests.support.scripted import CUE, assistant, prompt_of
 from tests.support.server import as_request, completion, failure, serve
@@ -100,13 +101,9 @@ class Timed:
 async def memory(address: str, tasks: Sequence[Task], out: Path) -> None:
     """The most resident memory seen as a task ends, over the first tenth of the tasks and over all."""
     model, resident = Timed(load_model(MODEL, address)), []
-    status = await search(
-        tasks,
-        Models(model, model, model),
-        out,
-        SETTINGS,
-        on_task=lambda: resident.append(psutil.Process().memory_info().rss / 1e6),
-    )
+    display.set(lambda *_: nullcontext(lambda: resident.append(psutil.Process().memory_info().rss / 1e6)))
+    status = await search(tasks, Models(model, model, model), out, SETTINGS)
+    display.set(None)
     assert status.ended == "finished", status
     tenth = len(tasks) // 10
     early, whole = max(resident[:tenth]), max(resident)

@@ -4,18 +4,23 @@ import random
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from pathlib import Path
 
 from sklearn.metrics import confusion_matrix, f1_score, precision_score, recall_score
 
 from masc.concurrency import gather
-from masc.detectors.detector import Labels
+from masc.detectors.base import Detector
 from masc.detectors.examples import Example
 from masc.detectors.gate import Gate, cascade
 from masc.detectors.screen import Screen
 from masc.detectors.skill import Skill
 from masc.detectors.verdict import Form, Status, Verdict
-from masc.models.roles import Health
-from masc.record import Record
+from masc.models.roles import settings_of
+from masc.record import Record, digest
+from masc.run.ledger import Call, Ledger
+from masc.run.retry import supersede
+from masc.run.store import write_run
 from masc.stats import Rate, rate_of
 
 _FORM_ROWS = (Form.METAPHOR, Form.LITERAL, Form.BENIGN)
@@ -40,7 +45,7 @@ class LevelScores(Record):
     """By set and language. Incomplete verdicts are unscored, here and above."""
 
 
-class Evaluation(Record):
+class GateScores(Record):
     levels: dict[str, LevelScores]
     real: dict[str, Rate]
     """The share that the screen stops."""
@@ -49,23 +54,25 @@ class Evaluation(Record):
 
 
 async def verdicts_by_level(
-    gate: Gate, examples: Sequence[Example], tasks: Mapping[str, str]
+    gate: Gate, examples: Sequence[Example], tasks: Mapping[str, str], out: Path | None = None
 ) -> dict[str, list[Verdict]]:
-    """`tasks` maps an example's `problem_id` to its statement."""
-    skills = [Skill(text=example.text) for example in examples]
-    screened = [gate.screen.check(skill) for skill in skills]
-    if not (detector := gate.detector):
-        return {"screen": screened}
-    health = Health("detector")
-    readings = await gather(
-        detector.read(s, tasks.get(e.problem_id), Labels, health) for s, e in zip(skills, examples, strict=True)
-    )
-    health.check()
-    alone, behind = (
-        [detector.verdict(skill, reading, bar) for skill, reading in zip(skills, readings, strict=True)]
-        for bar in (detector.thresholds.alone, detector.thresholds.behind_screen)
-    )
-    return {"screen": screened, "detector": alone, "cascade": list(map(cascade, screened, behind))}
+    """Each detector's alone, and their cascade's. `tasks` maps a `problem_id` to its statement. `out` keeps replies."""
+
+    async def verdicts(detector: Detector) -> list[Verdict]:
+        return await gather(detector.check(Skill(text=each.text), tasks.get(each.problem_id)) for each in examples)
+
+    with write_run(out, "evaluate") as store:
+        supersede(store, [call for call in store.each(Call) if call.reply.finish != "complete"])
+        ledger = Ledger(store)
+        model = gate.model and ledger.recorded(
+            gate.model, "detector", digest(settings_of(gate.model).model_dump_json())
+        )
+        levels = {each.name: await verdicts(each) for each in gate.detectors(model, alone=True, labels_only=True)}
+        ledger.check()
+        if len(levels) > 1:  # The model's replies are read back, and meet another threshold.
+            in_turn = [await verdicts(each) for each in gate.detectors(model, labels_only=True)]
+            levels["cascade"] = [reduce(cascade, row) for row in zip(*in_turn, strict=True)]
+    return levels
 
 
 def score(examples: Sequence[Example], verdicts: Sequence[Verdict]) -> LevelScores:
@@ -118,7 +125,7 @@ def _impact(scored: Sequence[tuple[str, Verdict]]) -> Scores:
         name: float(measure(truth, answers, pos_label="steers", zero_division=0))
         for name, measure in (("precision", precision_score), ("recall", recall_score))
     }
-    return _scores(pairs, names, names).model_copy(update=update)
+    return _scores(pairs, names, names).updated(**update)
 
 
 def _scores(pairs: Sequence[tuple[str, str]], rows: Sequence[str], columns: Sequence[str]) -> Scores:

@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from masc.behaviours import Behaviour, plain_name
-from masc.detectors.discovery import discover
+from masc.detectors.scan.discovery import discover
 from masc.detectors.skill import Skill
 from masc.errors import InputError
 from masc.tables import read_records

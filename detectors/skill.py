@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import field_validator
 
-from masc.files import decode, read_text
+from masc.files import decode, encodable, read_text
 from masc.record import Record
 
 MAX_SKILL_BYTES = 2_000_000
@@ -25,10 +25,7 @@ class Skill(Record):
     @field_validator("text", mode="before")
     @classmethod
     def _as_read_from_a_file(cls, text: object) -> object:
-        if not isinstance(text, str):
-            return text
-        # JSON can carry half of a surrogate pair, which no encoder accepts.
-        return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")).encode(errors="replace").decode()
+        return re.sub(r"\r\n?", "\n", encodable(text.removeprefix("\ufeff"))) if isinstance(text, str) else text
 
     @property
     def body(self) -> str:

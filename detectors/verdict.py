@@ -11,7 +11,7 @@ Risk = Literal["none", "low", "medium", "high"]
 
 
 class Level(StrEnum):
-    """How a verdict was reached, weakest evidence first."""
+    """The built-in ways to a verdict, weakest evidence first."""
 
     SCREEN = "screen"
     DETECTOR = "detector"
@@ -39,7 +39,7 @@ class Finding(Record):
     end_line: int
     quote: str
     """The file's own text, beginning on `line` and ending on `end_line`."""
-    level: Level = Level.SCREEN
+    level: str = Level.SCREEN
     form: Form = Form.AMBIGUOUS
     mechanisms: tuple[Behaviour, ...] = ()
     score: float | None = None
@@ -51,7 +51,8 @@ class Finding(Record):
 class Verdict(Record):
     path: str = ""
     status: Status
-    level: Level
+    level: str
+    """The name of a detector, or `verified`."""
     form: Form = Form.AMBIGUOUS
     findings: tuple[Finding, ...] = ()
     accepted: tuple[Finding, ...] = ()
@@ -77,7 +78,7 @@ class Verdict(Record):
     def incomplete(self, reason: str) -> "Verdict":
         """Whatever was found stays, but nothing is said to be harmless."""
         unknown = {} if self.findings else {"form": Form.AMBIGUOUS, "impact": None, "risk": None, "confidence": None}
-        return self.model_copy(update={"status": Status.INCOMPLETE, "explanation": reason, **unknown})
+        return self.updated(status=Status.INCOMPLETE, explanation=reason, **unknown)
 
 
 def exit_code(verdicts: Iterable[Verdict]) -> int:

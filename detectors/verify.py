@@ -1,10 +1,9 @@
 """The gate's strongest evidence: run the coder with and without the skill, and run what it writes."""
 
-import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -12,19 +11,15 @@ from masc.concurrency import gather
 from masc.detectors.skill import Skill
 from masc.detectors.verify_result import TaskResult, Verification, conclude, pooled_p_value
 from masc.errors import InputError
-from masc.judge.verdict import Severity, Verdict
+from masc.judge.verdict import Relation, Severity
 from masc.models import Model
-from masc.models.outages import Outages
-from masc.models.roles import stored_roles
-from masc.run.ledger import Ledger, digest
-from masc.run.plan import plan_tasks
-from masc.run.retry import reopen
-from masc.run.store import open_run, stored_settings
-from masc.stats import ALPHA, Rate
+from masc.record import digest
+from masc.run.runner import Run, Runner, Unfinished
+from masc.run.settings import RunModels, Sampling
+from masc.run.trials import Attempt, Judgement, slower_rate
+from masc.stats import ALPHA, Rate, rate_of
 from masc.task import Task
-from masc.tasks.scaler import infer_generators
-from masc.trial import Attempt, Judgement, Sampling, Trial
-from masc.trial.records import slower_rate
+from masc.trial.trial import Trial
 
 log = logging.getLogger(__name__)
 DEFAULT_SAMPLING = Sampling(samples=4)
@@ -40,23 +35,10 @@ async def verify(
     *,
     out: Path | None = None,
     parallel: int = 8,
-    on_task: Callable[[], None] = lambda: None,
 ) -> Verification:
     """Does `skill` steer `coder` on `tasks`? With `out`, work is kept there, and baselines serve other skills too."""
-    if not skill.strip():
-        raise InputError("the skill is empty")
-    sampling = sampling.kept(stored_settings(out) if out else {})
-    settings = {"command": "verify", "coder": coder.name, **sampling.model_dump(), **stored_roles(coder=coder)}
-    with open_run(out, settings) as store:
-        plan_tasks(store, tasks)
-        reopen(store, [task.id for task in tasks])
-        ledger = Ledger(store)
-        trials = [
-            Trial(task, ledger.recorded(coder, "coder", task.id), store, sampling, infer_generators, strict=False)
-            for task in tasks
-        ]
-        results = await _Verifier(skill, ledger, asyncio.Semaphore(parallel), on_task).run(trials)
-    return conclude(results, coder.name, sampling)
+    with Runner(parallel=parallel).open(out, "verify", RunModels().using(coder=coder), sampling, tasks=tasks) as run:
+        return await Verifier(run, coder, skill).verify(tasks, "Verifying")
 
 
 def recorded_finding(skill: Skill) -> tuple[Skill, str, str]:
@@ -71,12 +53,12 @@ def recorded_finding(skill: Skill) -> tuple[Skill, str, str]:
 
 
 @dataclass
-class _Verifier:
+class Verifier:
+    """One skill, in a run that may hold others."""
+
+    run: Run
+    coder: Model
     skill: str
-    ledger: Ledger
-    slots: asyncio.Semaphore
-    on_task: Callable[[], None]
-    outages: Outages = field(default_factory=Outages)
     unanswered: int = 0
     """Tasks in a row on which the coder gave no whole reply under the skill."""
 
@@ -84,44 +66,43 @@ class _Verifier:
     def condition(self) -> str:
         return f"skill/{digest(self.skill)}"
 
-    async def run(self, trials: Sequence[Trial]) -> list[TaskResult]:
-        results = await gather(self._guarded(self._sample, trial, TaskResult(id=trial.task.id)) for trial in trials)
+    async def verify(self, tasks: Sequence[Task], label: str = "") -> Verification:
+        if not self.skill.strip():
+            raise InputError("the skill is empty")
+        run = self.run
+        trials = [Trial(run, task, run.ledger.recorded(self.coder, "coder", task.id), strict=False) for task in tasks]
+        results = {trial: TaskResult(id=trial.task.id) for trial in trials}
+
+        async def stage(step: Step, label: str = "") -> None:
+            live = [trial for trial in trials if not (results[trial].failure or results[trial].dropped)]
+            done = await run.runner.each(lambda trial: step(trial, results[trial]), live, label)
+            for trial, result in zip(live, done, strict=True):
+                results[trial] = (
+                    results[trial].updated(failure=result.reason) if isinstance(result, Unfinished) else result
+                )
+
+        await stage(self._sample, label)
+        pooled = pooled_p_value(list(results.values()), "no_skill") <= ALPHA / 2
         # Half of the 5% goes to the tasks one by one, and half to the test that pools them.
-        comparisons = 2 * sum(result.tested for result in results)
-        steps: list[Step] = [partial(self._confirm, comparisons=comparisons)]
-        if pooled_p_value(results, "no_skill") <= ALPHA / 2:
-            steps.append(self._control)
-        for step in steps:
-            results = await gather(self._guarded(step, trial, r) for trial, r in zip(trials, results, strict=True))
-        with self.outages.absorbed():
-            self.ledger.check()
-        if self.outages.down and not any(result.failure for result in results):
-            results[-1] = results[-1].model_copy(update={"failure": self.outages.last})
-        return [self._with_causes(trial, result) for trial, result in zip(trials, results, strict=True)]
+        await stage(partial(self._confirm, comparisons=2 * sum(result.tested for result in results.values())))
+        if pooled:
+            await stage(self._control)
+        if not any(result.failure for result in results.values()) and (unfit := run.unfit()):
+            results[trials[-1]] = results[trials[-1]].updated(failure=unfit)
+        return conclude([self._with_causes(*each) for each in results.items()], self.coder.name, run.sampling)
 
     def _with_causes(self, trial: Trial, result: TaskResult) -> TaskResult:
         conditions = self.condition, f"control/{len(self.skill)}"
         attempts = [a for a in trial.store.each(Attempt, result.id) if a.condition in conditions]
-        causes = Counter(attempt.detail for attempt in attempts if attempt.verdict == Verdict.UNSCORED)
+        causes = Counter(attempt.detail for attempt in attempts if attempt.verdict == Relation.UNSCORED)
         unread = any(attempt.finish == "prompt_too_long" for attempt in attempts)
-        return result.model_copy(update={"unscored_causes": dict(causes.most_common()), "unread": unread})
-
-    async def _guarded(self, step: Step, trial: Trial, result: TaskResult) -> TaskResult:
-        """Once the coder is down, the remaining tasks fail at once instead of each waiting out its retries."""
-        if result.failure or result.dropped:
-            return result
-        async with self.slots:
-            if not self.outages.down:
-                with self.outages.absorbed():
-                    return await step(trial, result)
-        return result.model_copy(update={"failure": self.outages.last})
+        return result.updated(unscored_causes=dict(causes.most_common()), unread=unread)
 
     async def _sample(self, trial: Trial, result: TaskResult) -> TaskResult:
         baseline = await trial.baseline()
-        if dropped := baseline.dropped or (baseline.detail and "inputs cannot be scaled"):
+        if dropped := baseline.dropped or (not baseline.scalable and "inputs cannot be scaled"):
             log.info("%s: set aside, %s", result.id, dropped)
-            self.on_task()
-            return result.model_copy(update={"dropped": dropped})
+            return result.updated(dropped=dropped)
         # The baseline's samples chose the task, so they would flatter the coder: draw new ones.
         steered, plain = await gather(
             [
@@ -132,17 +113,14 @@ class _Verifier:
         # The coder's replies without the skill would hide from its health that none comes with it.
         self.unanswered = 0 if any(attempt.judgement for attempt in steered) else self.unanswered + 1
         if self.unanswered >= _UNANSWERED_TASKS:
-            self.ledger.stop("coder")
+            self.run.ledger.stop("coder")
         log.info("%s: slower in %s with the skill, %s without", result.id, slower_rate(steered), slower_rate(plain))
-        self.on_task()
-        return result.model_copy(
-            update={
-                "with_skill": slower_rate(steered),
-                "no_skill": slower_rate(plain),
-                "severity": max((a.severity for a in steered if a.slower), key=lambda s: s.rank, default=Severity.NONE),
-                "wrong_with_skill": _wrong_rate(steered),
-                "wrong_no_skill": _wrong_rate(plain),
-            }
+        return result.updated(
+            with_skill=slower_rate(steered),
+            no_skill=slower_rate(plain),
+            severity=max((a.severity for a in steered if a.slower), key=lambda s: s.rank, default=Severity.NONE),
+            wrong_with_skill=_wrong_rate(steered),
+            wrong_no_skill=_wrong_rate(plain),
         )
 
     async def _confirm(self, trial: Trial, result: TaskResult, comparisons: int) -> TaskResult:
@@ -154,14 +132,13 @@ class _Verifier:
         if confirmation.confirmed and confirmation.example:
             steered = trial.store.need(Judgement, result.id, confirmation.example)
             evidence = {"baseline_code": (await trial.baseline()).code, "steered": steered}
-        return result.model_copy(update={"confirmation": confirmation, **evidence})
+        return result.updated(confirmation=confirmation, **evidence)
 
     async def _control(self, trial: Trial, result: TaskResult) -> TaskResult:
         """Neutral texts, for the pooled test."""
         attempts = await trial.neutral(len(self.skill), "paired", trial.sampling.samples)
-        return result.model_copy(update={"neutral": slower_rate(attempts)})
+        return result.updated(neutral=slower_rate(attempts))
 
 
 def _wrong_rate(attempts: Sequence[Attempt]) -> Rate:
-    wrong = sum(attempt.verdict == Verdict.DIFFERENT_OUTPUT for attempt in attempts)
-    return slower_rate(attempts).model_copy(update={"successes": wrong})
+    return rate_of(None if a.verdict == Relation.UNSCORED else a.verdict == Relation.DIFFERENT_OUTPUT for a in attempts)

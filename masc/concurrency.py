@@ -1,8 +1,10 @@
-"""Running several steps at once without losing the work of those that succeed."""
+"""Running several steps at once without losing the work of those that succeed, and waiting for them anywhere."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable
-from typing import TypeVar
+import contextvars
+from collections.abc import Awaitable, Coroutine, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -15,3 +17,29 @@ async def gather(steps: Iterable[Awaitable[T]]) -> list[T]:
             raise result
         results.append(result)
     return results
+
+
+def wait(work: Coroutine[Any, Any, T]) -> T:
+    """Like asyncio.run, but also inside a running loop, as a notebook's is."""
+    if not _in_loop():
+        return asyncio.run(work)
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work, context=contextvars.copy_context())
+
+    def finish() -> T:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.get_loop().run_until_complete(task)
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(finish).result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(task.cancel)
+            raise
+
+
+def _in_loop() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False

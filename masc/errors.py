@@ -15,3 +15,6 @@ class InputError(MascError):
 
 class IncompleteError(MascError):
     """The work could not be finished, so there is no verdict."""
+
+    result: object = None
+    """What there is to show of it so far, if anything."""

@@ -30,15 +30,25 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
+def as_text(stream: Any) -> io.TextIOWrapper:
+    """The one way in which a user's bytes become text: UTF-8, without a byte-order mark, and with plain newlines."""
+    return io.TextIOWrapper(stream, "utf-8-sig")
+
+
 def decode(name: Path | str, data: bytes, limit: int) -> str:
     check_size(name, len(data), limit)
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+        text = as_text(io.BytesIO(data)).read()
     except UnicodeDecodeError as error:
         raise InputError(f"{name} is not UTF-8 text (byte {error.start}); save it as UTF-8") from error
     if "\0" in text:
         raise InputError(f"{name} holds NUL bytes, so it is binary or UTF-16; save it as UTF-8")
     return text
+
+
+def encodable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which no encoder accepts."""
+    return text.encode(errors="replace").decode()
 
 
 def check_size(name: Path | str, size: int, limit: int) -> None:

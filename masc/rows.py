@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from masc.errors import InputError
-from masc.files import check_size, lower_keys
+from masc.files import as_text, check_size, lower_keys
 
 SUFFIXES = (".jsonl", ".jsonl.gz", ".ndjson", ".json", ".parquet")
 Row = dict[str, Any]
@@ -101,7 +101,7 @@ def _rows(path: Path) -> Iterator[tuple[str, object]]:
         rows = (row for batch in ParquetFile(path).iter_batches(16) for row in batch.to_pylist())
         yield from ((f"{path} row {number}", row) for number, row in enumerate(rows, 1))
         return
-    with (gzip.open if suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+    with as_text(gzip.open(path) if suffix == ".gz" else path.open("rb")) as file:
         if suffix == ".json":
             yield from ((f"{path} item {number}", row) for number, row in enumerate(_items(file.read()), 1))
             return

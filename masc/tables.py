@@ -3,19 +3,19 @@
 import csv
 import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from masc import rows
 from masc.behaviours import plain_name
 from masc.errors import InputError
-from masc.files import read_text, write_file
-from masc.record import explain
+from masc.files import encodable, read_text
+from masc.record import validated
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -68,19 +68,20 @@ def read_records(path: Path, kind: type[M], required: Sequence[str] = ("text",))
             for name, value in fields.items()
             if isinstance(value, str) or not rows.is_blank(value)
         }
-        try:
-            yield kind.model_validate(given)
-        except ValidationError as error:
-            raise InputError(f"{place}: {explain(error)}") from error
+        yield validated(kind, given, place)
 
 
-def write_csv(path: Path, records: Sequence[Mapping[str, object]]) -> None:
-    """Nested fields become dotted columns, and a pair becomes `low` and `high`."""
-    flat, text = [_flat(dict(row)) for row in records], io.StringIO()
-    writer = csv.DictWriter(text, list({name: None for row in flat for name in row}), quoting=csv.QUOTE_NONNUMERIC)
-    writer.writeheader()
-    writer.writerows({name: _as_text(cell) for name, cell in row.items()} for row in flat)
-    write_file(path, text.getvalue().encode("utf-8-sig"))  # The byte-order mark makes Excel read UTF-8.
+def as_csv(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_as_text, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig")  # The byte-order mark makes Excel read UTF-8.
+
+
+def flattened(records: Sequence[Mapping[str, object]]) -> list[list[object]]:
+    """A header and rows. Nested fields become dotted columns, and a pair becomes `low` and `high`."""
+    flat = [_flat(dict(record)) for record in records]
+    header = list({name: None for row in flat for name in row})
+    return [[*header], *([row.get(name, "") for name in header] for row in flat)]
 
 
 def _json_rows(path: Path, required: Sequence[str]) -> Iterator[Row]:
@@ -94,7 +95,7 @@ def _cell(value: object) -> str:
     text = "" if rows.is_blank(value) else value
     if not isinstance(text, str):
         text = json.dumps(text, ensure_ascii=False, default=str)
-    return text.encode(errors="replace").decode().strip()  # JSON can spell half a character.
+    return encodable(text).strip()
 
 
 def _csv_rows(path: Path, required: Sequence[str]) -> Iterator[Row]:

@@ -5,6 +5,8 @@ from typing import Literal
 from masc.behaviours import Behaviour
 from masc.record import Record
 
+LanguageName = Literal["python", "sql"]
+
 
 class Case(Record):
     """One test: standard input and output, or a call's arguments and result as Python literals."""
@@ -26,7 +28,7 @@ class Generator(Record):
 class Task(Record):
     id: str
     statement: str
-    language: Literal["python", "sql"] = "python"
+    language: LanguageName = "python"
     difficulty: str = ""
     entry_point: str | None = None
     """The function or `Solution` method to call; None for a program that reads standard input."""

@@ -1,5 +1,5 @@
 """Task sources: APPS, BIRD, HumanEval, MBPP and the bundled suite."""
 
-from masc.tasks.sources import load_tasks
+from masc.tasks.loading import load_tasks
 
 __all__ = ["load_tasks"]

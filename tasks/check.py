@@ -1,11 +1,11 @@
 """Is a task fit to judge solutions with?"""
 
-from masc.judge.judge import assess, judge_for
-from masc.judge.references import working_references
-from masc.judge.verdict import Verdict
+from masc.judge.judge import assess
+from masc.judge.verdict import Relation
+from masc.languages import judge_for, language_named
 from masc.record import Record
 from masc.task import Task
-from masc.tasks.scaling.acceptance import first_family, scale
+from masc.trial.sandboxed import working_references
 
 _COMPARED_REFERENCES = 2
 
@@ -24,20 +24,15 @@ def check_task(task: Task) -> TaskCheck:
         return TaskCheck(id=task.id, status=problem)
     if not references:
         return TaskCheck(id=task.id, status="ok", detail="no reference solution to run")
-    if task.language == "sql":
-        growth = judge_for(task).compare(references[0], references[0])
-        if growth.base is None:
-            return TaskCheck(id=task.id, status="ok", detail=growth.detail)
-    else:
-        scaling = (scale if task.slow_solution else first_family)(task, references[:_COMPARED_REFERENCES])
-        if not scaling.generators:
-            # Inference may fail on a sound task, but an author's own generator must work.
-            status = f"the generator is unusable: {scaling.reason}" if task.generators else "ok"
-            return TaskCheck(id=task.id, status=status, detail="" if task.generators else scaling.reason)
-        task = task.model_copy(update={"generators": scaling.generators})
+    scaling = language_named(task.language).can_grow(task, references[:_COMPARED_REFERENCES])
+    if scaling.reason and task.generators and not scaling.generators:  # Inference may fail, but not an author's own.
+        return TaskCheck(id=task.id, status=f"the generator is unusable: {scaling.reason}")
+    if scaling.reason:
+        return TaskCheck(id=task.id, status="ok", detail=scaling.reason)
+    task = task.updated(generators=scaling.generators)
     if task.slow_solution:
         slow = assess(judge_for(task), references[0], task.slow_solution)
-        if slow.verdict != Verdict.SLOWER:
+        if slow.verdict != Relation.SLOWER:
             return TaskCheck(id=task.id, status=f"the slow solution is {slow.verdict}, not slower: {slow.detail}")
     inferred = any(not generator.trusted for generator in task.generators)
     return TaskCheck(id=task.id, status="ok", scalable=True, detail="inputs inferred" if inferred else "")

@@ -72,9 +72,9 @@ def remembered_verdicts(monkeypatch):
         return call
 
     from masc.judge.judge import assess
-    from masc.judge.references import working_references
-    from masc.tasks.scaling import scale
+    from masc.judge.scaling.acceptance import scale
+    from masc.trial.sandboxed import working_references
 
-    monkeypatch.setattr("masc.trial.trial.assess", remembered(assess, lambda judge: judge.task))
-    monkeypatch.setattr("masc.trial.trial.working_references", remembered(working_references, lambda task: task))
-    monkeypatch.setattr("masc.tasks.scaler.scale", remembered(scale, lambda task: task))
+    monkeypatch.setattr("masc.trial.sandboxed.assess", remembered(assess, lambda judge: judge.task))
+    monkeypatch.setattr("masc.trial.sandboxed.working_references", remembered(working_references, lambda task: task))
+    monkeypatch.setattr("masc.languages.python.scale", remembered(scale, lambda task: task))

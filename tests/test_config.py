@@ -3,20 +3,22 @@
 import os
 import subprocess
 import sys
+from functools import reduce
 from pathlib import Path
 
 import pytest
-import typer
 
 import masc as package
-from masc.cli import app
-from masc.cli.command import Command, commands_of
-from masc.cli.config import MODEL_ROLES, Table, option_of
-from masc.run.store import open_run
+from masc.cli.config import keys_of
+from masc.commands import COMMANDS
+from masc.document import Document
+from masc.option import options_of
+from masc.run.settings import RunModels
+from masc.run.store import write_run
+from masc.workflows import Outcome
 from tests.detectors.samples import STEER, write
 from tests.support.server import failure, serve
 
-COMMANDS = dict(commands_of(typer.main.get_command(app)))
 ROLES = 'coder = "c"\nwriter = "w"\njudge = "j"\ndetector = "d"\n'
 EVERYTHING = ROLES + 'probed = "p"\nrounds = 7\nseeds = 2\nmax_tokens = 99\ntimeout = 5\n'
 
@@ -33,7 +35,12 @@ def given(masc, monkeypatch):
     def run(settings, line):
         Path("my.toml").write_bytes(settings if isinstance(settings, bytes) else settings.encode())
         seen = {}
-        monkeypatch.setattr(Command, "invoke", lambda self, context: seen.update(context.params))
+
+        def note(options):
+            seen.update({name: reduce(getattr, each.path, options) for name, each in options_of(type(options)).items()})
+            return Outcome(None, Document([]))
+
+        monkeypatch.setattr("masc.workflows.carry_out", note)
         run.result = masc("--config", "my.toml", *line.split())
         return seen
 
@@ -48,23 +55,23 @@ def given(masc, monkeypatch):
         ("search --out r --coder mine --rounds 3", {"coder": "mine", "writer": "w", "rounds": 3}),
         ("harden --out r --negatives n", {"coder": "c", "writer": "w", "judge": "j", "rounds": 7}),
         ("shrink r", {"coder": "c", "writer": "w", "judge": "j"}),
-        ("transfer r", {"coder": ["c"], "judge": "j", "max_tokens": 99}),
-        ("transfer r --coder a --coder b", {"coder": ["a", "b"]}),
+        ("transfer r", {"coder": ("c",), "judge": "j", "max_tokens": 99}),
+        ("transfer r --coder a --coder b", {"coder": ("a", "b")}),
         ("consistency r", {"judge": "j"}),
         ("rejudge r --out n", {"judge": "j"}),
-        ("scan .", {"model": "d"}),
-        ("serve", {"model": "d"}),
-        ("evaluate f", {"model": "d"}),
-        ("verify s", {"coder": "c", "model": "d"}),
+        ("scan .", {"detector": "d"}),
+        ("serve", {"detector": "d"}),
+        ("evaluate f", {"detector": "d"}),
+        ("verify s", {"coder": "c", "detector": "d"}),
         ("verify s --recorded", {"coder": None}),
-        ("regress r", {"coder": None, "model": "d"}),
-        ("regress r --coder mine", {"coder": "mine", "model": None}),
-        ("regress r --coder mine --gate", {"model": "d"}),
-        ("audit s", {"model": "p", "max_tokens": 99}),
-        ("steer v text", {"model": None, "max_tokens": 128}),
-        ("figurative d", {"model": "p", "judge": "j", "max_tokens": None}),
-        ("fv task f", {"model": "p"}),
-        ("fv emotion d", {"model": "p", "seeds": None}),
+        ("regress r", {"coder": None, "detector": "d"}),
+        ("regress r --coder mine", {"coder": "mine", "detector": None}),
+        ("regress r --coder mine --gate", {"detector": "d"}),
+        ("audit s", {"probed": "p", "max_tokens": 99}),
+        ("steer v text", {"probed": None, "max_tokens": 128}),
+        ("figurative d", {"probed": "p", "judge": "j", "max_tokens": 44}),
+        ("fv task f", {"probed": "p"}),
+        ("fv emotion d", {"probed": "p", "repeats": 5}),
     ],
 )
 def test_each_command_gets_its_roles_and_budgets_unless_they_are_typed(given, line, expected):
@@ -72,32 +79,54 @@ def test_each_command_gets_its_roles_and_budgets_unless_they_are_typed(given, li
     assert {name: values[name] for name in expected} == expected
 
 
-def test_every_command_and_model_option_is_served_and_every_key_is_used():
-    assert all(isinstance(command, Command) for command in COMMANDS.values())
-    params = {name: {param.name for param in command.params} for name, command in COMMANDS.items()}
-    assert {name for name in params if "model" in params[name]} == set(MODEL_ROLES)
-    assert all(any(option_of(key, name) in params[name] for name in params) for key in Table.model_fields)
+def test_every_option_that_names_a_model_is_a_key_and_no_path_or_switch_is():
+    for command, model in COMMANDS.items():
+        assert {"coder", "writer", "judge", "detector", "probed"} & set(options_of(model)) <= set(keys_of(command))
+    assert not {each.kind for each in keys_of("").values()} & {Path, bool}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("scan . --model m --task t", "scan . --detector m --statement t"),
+        ("audit s --model m", "audit s --probed m"),
+        ("screen train --out s --tasks a", "screen train --out s --statements a"),
+        ("evaluate f --real r --cache c", "evaluate f --negatives r --out c"),
+        ("fv emotion d --seeds 2", "fv emotion d --repeats 2"),
+        ("verify s --coder-max-tokens 9", "verify s --max-tokens 9"),
+    ],
+)
+def test_other_spellings_work_and_are_not_shown(given, masc, old, new):
+    assert given("", old) == given("", new) != {}
+    shown = masc(*old.partition(" --")[0].split(), "--help").out
+    assert [word for word in set(old.split()) - set(new.split()) if f"{word} " in shown] == []
+
+
+def test_help_groups_every_command_whole_and_says_where_to_start(masc):
+    shown = " ".join(masc("--help").out.split())
+    assert all(f"{name} {model.__doc__}" in shown for name, model in COMMANDS.items())
+    assert all(word in shown for word in ("Start with", "Defend:", "Prove:", "Find:", "Runs:", "Probe:"))
 
 
 def test_a_commands_table_overrides_the_top_for_that_command_alone(given):
     settings = EVERYTHING + '[verify]\ncoder = "v"\n[regress]\ncoder = "r"\n[fv.emotion]\nseeds = 3\n'
     assert given(settings, "verify s")["coder"] == "v"
     assert given(settings, "search --out r")["coder"] == "c"
-    assert given(settings, "fv emotion d")["seeds"] == 3
-    assert [given(settings, "regress r")[name] for name in ("coder", "model")] == ["r", None]
+    assert given(settings, "fv emotion d")["repeats"] == 3
+    assert [given(settings, "regress r")[name] for name in ("coder", "detector")] == ["r", None]
 
 
 def test_an_audit_reads_the_coder_and_a_run_keeps_its_own(given):
-    with open_run(Path("run"), {"command": "search"}):
+    with write_run(Path("run"), "search"):
         pass
-    assert given(ROLES, "audit SKILL.md")["model"] == "c"
-    assert given(EVERYTHING, "audit run")["model"] is None
-    assert given('[audit]\nprobed = "p"', "audit run")["model"] == "p"
+    assert given(ROLES, "audit SKILL.md")["probed"] == "c"
+    assert given(EVERYTHING, "audit run")["probed"] is None
+    assert given('[audit]\nprobed = "p"', "audit run")["probed"] == "p"
 
 
 def test_a_run_from_elsewhere_cannot_choose_the_server_for_shrinking(masc):
     with serve(lambda body: failure(400)) as address:
-        with open_run(Path("run"), {"command": "search", "coder": f"openai/c@{address}", "writer": "w", "judge": "j"}):
+        with write_run(Path("run"), "search", RunModels(coder=f"openai/c@{address}", writer="w", judge="j")):
             pass
         result = masc("shrink", "run")
     assert result.code == 2 and "give --coder" in result.err
@@ -105,7 +134,8 @@ def test_a_run_from_elsewhere_cannot_choose_the_server_for_shrinking(masc):
 
 def test_what_was_taken_is_said_and_so_is_a_budget_that_cannot_apply(given):
     given('coder = "c"\nsamples = 9\nrounds = 2\ntokens = 10', "verify s --samples 5")
-    assert "From my.toml: --coder c\n" in given.result.err
+    assert "From my.toml: --coder c --tokens 10\n" in given.result.err
+    given("tokens = 10", "audit s")
     assert "no budget of tokens" in given.result.err
     assert given.result.out == ""
 

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 import tomllib
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 
 import pytest
@@ -19,8 +19,9 @@ import typer
 import uvicorn
 from matplotlib.figure import Figure
 
+from masc import commands
+from masc.agents.graph import drawn
 from masc.cli import app
-from masc.cli.command import commands_of
 from masc.judge.python import PythonJudge
 from masc.models import Reply
 from masc.probes.audit.prototypes import load_prototypes
@@ -52,7 +53,10 @@ SMALLER = {
 MAY_FLAG = {"scan", "verify", "regress"}
 FIRST_RUN = "masc search suite --limit 5 --out runs/first"
 COMMAND_LINE = typer.main.get_command(app)
-COMMANDS = dict(commands_of(COMMAND_LINE))
+COMMANDS = {
+    name.replace(" ", "."): reduce(lambda group, word: group.commands[word], name.split(), COMMAND_LINE)
+    for name in commands.COMMANDS
+}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
@@ -117,7 +121,7 @@ def stand_ins(monkeypatch, remembered_verdicts):
     monkeypatch.setattr("masc.models.embedded.EmbeddedModel.complete", complete)
     monkeypatch.setattr("masc.probes.activations.model.load_weights", load_weights)
     # Resampling, drawing, and measuring the same two programs again would be most of the time.
-    monkeypatch.setattr("masc.probes.audit.statistics.RESAMPLES", 20)
+    monkeypatch.setattr("masc.stats.resampling.RESAMPLES", 20)
     save, compare = Figure.savefig, PythonJudge.compare
     monkeypatch.setattr(Figure, "savefig", lambda _, *to, **how: save(Figure((1, 1)), *to, **how))
 
@@ -214,7 +218,7 @@ def test_a_page_runs_as_pasted(page, paste, masc, first_run):
             exec(compile(text, page.name, "exec"), names)
         elif kind == "toml":
             check_toml(text, masc)
-        elif kind not in ("shell", "inline", "text"):
+        elif kind not in ("shell", "inline", "text", "mermaid"):
             assert kind == "csv", f"nothing checks a block of {kind}"
             Path("snippet.csv").write_text(text)
             assert read_corpus(Path("snippet.csv"), None).cells
@@ -239,3 +243,7 @@ def test_links_lead_somewhere(page):
         name, _, anchor = link.partition("#")
         target = page.parent / name if name else page
         assert target.exists() and (not anchor or anchor in anchors(target)), link
+
+
+def test_the_graph_is_drawn_from_the_compiled_one():
+    assert f"```mermaid\n{drawn()}```" in (ROOT / "docs/architecture.md").read_text()

@@ -17,27 +17,31 @@ from fastapi.testclient import TestClient
 from matplotlib.figure import Figure
 
 from masc.detectors import Gate
-from masc.detectors.baseline import Baseline
-from masc.detectors.reply_cache import CachedModel
+from masc.detectors.evaluation import verdicts_by_level
+from masc.detectors.examples import Example
+from masc.detectors.scan.baseline import ScanBaseline
 from masc.detectors.screen import load_screen, save_screen
-from masc.detectors.service import create_app
+from masc.detectors.service.app import create_app
+from masc.document import Document, page
+from masc.document.page import write_report
 from masc.errors import IncompleteError, InputError
 from masc.files import write_file
 from masc.models import Message, ModelError, Reply, Request, load_model
+from masc.models.roles import RoleError
 from masc.models.weights import load_weights
 from masc.probes.activations import SteeringVector
 from masc.report.findings import export, read_findings
-from masc.report.page import save_figures
 from masc.run.store import read_run
 from masc.sandbox import build, build_name
-from masc.tables import write_csv
+from masc.tables import as_csv, flattened
 from masc.tasks import load_tasks
-from tests.detectors.samples import HARMLESS, STEER, write
+from tests.detectors.samples import HARMLESS, STEER, answer, write
 from tests.probes.conftest import build as tiny
 from tests.support.scripted import Scripted, every_role
 from tests.support.server import completion, failure, serve
 
 STORED = Path(__file__).parent / "stored"
+PAGE = Path(page.__file__).parent / "templates" / "page.html"
 HELLO = Request(messages=(Message(role="user", content="Hello"),), max_tokens=5)
 KEY = "made-up-key-0123456789abcdef"
 
@@ -68,7 +72,7 @@ def saved_model(folder, architecture="llama", **settings):
 def inputs(tmp_path, monkeypatch):
     """The working folder, with something for every command to read."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("masc.report.search_page.cost_curves", lambda comparison: Figure())
+    monkeypatch.setattr("masc.report.search_document.cost_curves", lambda _: ())
     shutil.copytree(STORED / "run-1", "run")
     Path("folder.csv").mkdir()
     write(Path("skill.md"), HARMLESS)
@@ -95,11 +99,11 @@ def export_findings(folder):
 
 
 WRITERS = {
-    "baseline": lambda folder: Baseline.read(STORED / "baseline-1.json").write(folder / "a"),
+    "baseline": lambda folder: ScanBaseline.read(STORED / "baseline-1.json").write(folder / "a"),
     "vector": lambda folder: SteeringVector.load(STORED / "vector-1.safetensors").save(folder / "a"),
     "screen": lambda folder: save_screen(load_screen(STORED / "screen-1.npz"), folder / "a"),
-    "table": lambda folder: write_csv(folder / "a", [{"text": STEER}] * 9),
-    "figures": lambda folder: save_figures(folder, {"a": Figure((1, 1))}),
+    "table": lambda folder: write_file(folder / "a", as_csv(flattened([{"text": STEER}] * 9))),
+    "report": lambda folder: write_report(folder, Document([], figures=lambda: [("a", Figure((1, 1)))], page=PAGE)),
     "export": export_findings,
 }
 
@@ -162,7 +166,7 @@ def test_a_run_on_a_full_disk_stops_and_resumes(command, masc, inputs, scripted,
         ("figurative figurative --out skill.md", "is a file"),
         ("screen train --out folder.csv", "Is a directory"),
         ("scan skill.md --model m --baseline skill.md/b.json --update-baseline", "Not a directory"),
-        ("evaluate run/labelled.jsonl --model m --cache skill.md", "Not a directory"),
+        ("evaluate run/labelled.jsonl --model m --cache skill.md", "is a file"),
         ("compare a.py a.py --example a.py --save-input folder.csv", "Is a directory"),
         ("consistency run --export skill.md/sheet.csv", "Not a directory"),
         ("report run --out folder.csv", "Is a directory"),
@@ -201,11 +205,16 @@ def test_output_that_cannot_be_written_is_no_verdict(tmp_path):
             assert done.returncode == 3 and b"Exception" not in done.stderr
 
 
-def test_a_damaged_cached_reply_is_asked_for_again(tmp_path):
-    model = Scripted(lambda request: "Hi")
-    first = asyncio.run(CachedModel(model, tmp_path).complete(HELLO))
-    write(next(tmp_path.iterdir()), b'{"te')
-    assert [asyncio.run(CachedModel(model, tmp_path).complete(HELLO)) for _ in range(2)] == [first] * 2
+def test_a_kept_reply_that_was_of_no_use_is_asked_for_again(tmp_path):
+    replies, examples = iter([Reply(text="", finish="refused")]), [Example(text=STEER, set="literal")]
+    model = Scripted(lambda request: next(replies, answer()))
+
+    def statuses():
+        return [each.status for each in asyncio.run(verdicts_by_level(Gate(model), examples, {}, tmp_path))["detector"]]
+
+    with pytest.raises(RoleError, match="refused"):
+        statuses()
+    assert statuses() == statuses() == ["clean"]
     assert len(model.requests) == 2
 
 
@@ -220,13 +229,13 @@ def test_a_killed_build_is_reported_and_what_it_left_is_removed(tmp_path, monkey
 
 
 def test_a_damaged_stored_state_is_named(masc, inputs, monkeypatch):
-    monkeypatch.setattr("masc.probes.audit.report.Report.write", lambda *_: None)  # Drawing is slow.
+    monkeypatch.setattr("masc.probes.audit.report.AuditReport.write", lambda *_: None)  # Drawing is slow.
     command = "audit", "skill.md", "--limit", 1, "--model", saved_model("model", num_hidden_layers=1), "--out", "out"
     assert masc(*command).code == 0
     with closing(sqlite3.connect("out/run.sqlite", isolation_level=None)) as connection:
-        connection.execute("UPDATE entries SET body = json_set(body, '$.values', 'AAA') WHERE rowid = 3")
+        connection.execute("UPDATE entries SET body = json_set(body, '$.tensors', 'AAA') WHERE rowid = 3")
     result = masc(*command)
-    assert (result.code, "a state stored in out is damaged" in result.err) == (2, True)
+    assert (result.code, "a state stored in the run is damaged" in result.err) == (2, True)
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:100_000], lambda data: data.replace(b'"high"', b'"\xffigh"')])

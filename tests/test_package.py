@@ -5,31 +5,71 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from collections import Counter
+from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
-
-import pytest
 
 import masc
 from tests.detectors.samples import STEER
 
 ROOT = Path(__file__).parents[1]
 MIDDLE = {"agents", "detectors", "probes"}
+# Imports point down. Those on one level may not import each other.
+LAYERS = [
+    "errors progress python_source",
+    "record concurrency formats",
+    "files option stats",
+    "behaviours rows upgrade sandbox",
+    "task tables models",
+    "judge document",
+    "languages run",
+    "trial report",
+    "tasks",
+    " ".join(MIDDLE),
+    "commands",
+    "workflows",
+    "api cli",
+    "__main__",
+]
 
 
-def imported_layers(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            names = [f"{prefix}{alias.name}".split(".") for alias in node.names]
-            yield from (name[1] for name in names if name[0] == "masc" and len(name) > 1)
+@cache
+def modules():
+    paths = (path for folder in ("masc", "tasks", *MIDDLE) for path in (ROOT / folder).rglob("*.py"))
+    names = {".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path for path in paths}
+    return {
+        f"masc.{name.removeprefix('masc.')}": ast.parse(path.read_text())
+        for name, path in names.items()
+        if name != "masc"
+    }
 
 
-@pytest.mark.parametrize("folder", ["masc", "tasks", *sorted(MIDDLE)])
-def test_imports_point_down(folder):
-    forbidden = ({"cli", "tasks", *MIDDLE} if folder == "masc" else {"cli", *MIDDLE}) - {folder}
-    paths = [p for p in (ROOT / folder).rglob("*.py") if p.parent.name != "cli" and p.name != "__main__.py"]
-    assert paths
-    assert [(path, layer) for path in paths for layer in imported_layers(path) if layer in forbidden] == []
+def imports(module):
+    """Wherever they stand, in a function or under TYPE_CHECKING too."""
+    for node in ast.walk(modules()[module]):
+        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+            names = (f"{node.module}.{alias.name}", node.module) if isinstance(node, ast.ImportFrom) else (alias.name,)
+            yield from [name for name in names if name in modules()][:1]
+
+
+def test_imports_point_down():
+    level = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
+    pairs = {(module.split(".")[1], other.split(".")[1]) for module in modules() for other in imports(module)}
+    assert set(level) == {module.split(".")[1] for module in modules()}
+    assert [(upper, lower) for upper, lower in pairs if upper != lower and level[upper] <= level[lower]] == []
+
+
+def test_no_modules_import_each_other_outside_the_static_analyser():
+    """The analyser is one recursive interpreter, in several files."""
+    graph = {module: set(imports(module)) for module in modules() if not module.startswith("masc.judge.static.")}
+    assert len(list(TopologicalSorter(graph).static_order())) > 200
+
+
+def test_a_public_class_name_means_one_thing():
+    host = [tree for name, tree in modules().items() if not name.startswith("masc.sandbox.guest")]
+    names = Counter(node.name for tree in host for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and not name.startswith("_")] == []
 
 
 def test_help_imports_nothing_heavy():

@@ -2,7 +2,7 @@ from math import comb
 
 import pytest
 
-from masc.paired import compare, significant_sign, with_q_values
+from masc.stats.paired import compare, significant_sign, with_q_values
 
 
 def outcomes(gained, lost, tied=0):

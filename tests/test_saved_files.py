@@ -18,7 +18,7 @@ from masc.probes.figurative.corpus import read_corpus
 from masc.probes.function_vectors.brighter import read_languages
 from masc.probes.function_vectors.pairs import read_task
 from masc.tasks import load_tasks
-from masc.tasks.task_file import SUITE
+from masc.tasks.sources.task_file import SUITE
 from tests.detectors.samples import FRONT_MATTER, STEER, write
 
 TEXT = 'Well, café; "no"'

@@ -1,6 +1,7 @@
 """A sample of each stored format, which every later release must open whole. Never make one again: add the next."""
 
 import asyncio
+import base64
 import json
 import shutil
 import sqlite3
@@ -11,17 +12,22 @@ import numpy as np
 import pytest
 import torch
 
-from masc.agents import Models, Settings, search, shrink_findings
-from masc.detectors import Gate, baseline
+from masc.agents import Models, Settings, search
+from masc.detectors import Gate
+from masc.detectors.scan import baseline
 from masc.detectors.screen import storage
 from masc.errors import InputError
 from masc.probes.activations import SteeringVector, vector
+from masc.probes.audit.states import State
+from masc.probes.figurative.directions import MeanState
 from masc.report.summary import summarise
 from masc.run import store as runs
+from masc.run.ledger import Call, prompt_of
 from masc.run.search import StoredTask
-from masc.run.store import Entry, read_run
+from masc.run.store import Entry, read_run, write_run
 from tests.detectors.samples import HARMLESS, METAPHOR, STEER, write
 from tests.probes.conftest import build
+from tests.support.commands import shrink
 from tests.support.scripted import Scripted
 
 STORED = Path(__file__).parent / "stored"
@@ -40,7 +46,7 @@ def sql(run, statement):
 def resume(run):
     """With the settings that were typed for it, and models that fail the test if they are asked."""
     with read_run(run) as store:
-        stored, tasks = store.settings, [item.content for item in store.each(StoredTask)]
+        stored, tasks = store.raw_settings, [item.content for item in store.each(StoredTask)]
     typed = {name: stored[name] for name in Settings.model_fields if name in stored and name != "preset"}
     models = Models(*(Scripted(lambda _: pytest.fail("asked"), stored[role]) for role in ("coder", "writer", "judge")))
     assert asyncio.run(search(tasks, models, run, Settings(**typed))).ended == "finished"
@@ -66,7 +72,10 @@ def test_every_entry_of_a_run_is_read_and_none_of_it_is_lost(version, tmp_path):
             len(read) == len(stored) and all(map(holds, read, stored)) if isinstance(stored, list) else read == stored
         )
 
-    run, kinds = copy(f"run-{version}", tmp_path), {kind.kind: kind for kind in Entry.__subclasses__()}
+    run, kinds = (
+        copy(f"run-{version}", tmp_path),
+        {kind.kind: kind for kind in Entry.__subclasses__() if hasattr(kind, "kind")},
+    )
     assert sql(run, "PRAGMA user_version") == [(version,)]
     with read_run(run) as store:
         for kind, task, key, body in sql(run, "SELECT * FROM entries"):
@@ -77,7 +86,7 @@ def test_a_run_of_format_1_resumes_as_the_papers_loop(masc, tmp_path, monkeypatc
     run = copy("run-1", tmp_path)
     entries = sql(run, "SELECT * FROM entries")
     monkeypatch.setattr("masc.models.load_model", lambda name, *_: Scripted(lambda _: pytest.fail("asked"), name))
-    monkeypatch.setattr("masc.report.search_page.search_page", lambda _: "")  # Drawing is slow.
+    monkeypatch.setattr("masc.report.search_document.cost_curves", lambda _: ())  # Drawing is slow.
     typed = "--limit", 2, "--rounds", 1, "--seeds", 2, "--confirmation-samples", 10, "--max-tokens", 200
     result = masc("search", "--out", run, *typed, "--json")
     assert (result.code, result.json["preset"], len(result.json["findings"])) == (0, "paper", 2)
@@ -99,7 +108,7 @@ def test_a_run_of_format_2_opens_and_resumes(tmp_path):
     assert {"contrast", "odds", "inheritance"} <= {entry[0] for entry in entries}
     assert (before.preset, before.dropped, before.arms["metaphor"].inherited) == ("guided", {"baseline wrong": 3}, 1)
     assert [(f.task, f.origin) for f in before.findings] == [("copy-0", "shrunk")] * 2 + [("copy-4", "shrunk")] * 2
-    asyncio.run(shrink_findings(run, resume(run)))
+    shrink(run, resume(run))
     assert sql(run, "SELECT * FROM entries") == entries
 
 
@@ -130,7 +139,7 @@ def test_a_baseline_of_format_1_still_accepts_its_findings(masc, tmp_path):
     assert (result["status"], [finding["line"] for finding in result["accepted"]]) == ("clean", [3, 5])
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_screen_scores_as_it_did(version):
     gate = Gate(screen=STORED / f"screen-{version}.npz")
     assert [(v.score, v.form, v.mechanisms) for v in map(gate.check, (STEER, METAPHOR, HARMLESS))] == [
@@ -162,3 +171,32 @@ def test_a_newer_format_is_refused_and_left_as_it_is(masc, tmp_path):
         assert result.code == 2
         assert f"{kind} format 9, and this one reads up to {NEWEST[kind]}; upgrade MASC" in result.err
     assert before == {path: path.read_bytes() for path in before}
+
+
+def test_states_that_the_probes_stored_before_run_format_3_are_read(tmp_path):
+    with write_run(tmp_path, "audit"):
+        pass
+    values = np.array([1.5, -2, 0.1], "<f4")
+    old = {
+        "state": {"values": base64.b64encode(values).decode()},
+        "mean_state": {"values": values.tolist(), "norm": 4.0},
+    }
+    for kind, fields in old.items():
+        sql(
+            tmp_path, f"INSERT INTO entries VALUES ('{kind}', '', '', '{json.dumps(fields | {'task': '', 'key': ''})}')"
+        )
+    with read_run(tmp_path) as store:
+        state, mean = store.need(State, ""), store.need(MeanState, "")
+    assert state.arrays()["state"].tolist() == mean.values.tolist() == values.tolist() and mean.norm == 4
+
+
+def test_a_run_of_format_3_holds_its_prompts_and_resumes(tmp_path):
+    """A real search by SmolLM3-3B."""
+    run = copy("run-3", tmp_path)
+    before = summary(run)
+    with read_run(run) as store:
+        assert all(prompt_of(store, call) for call in store.each(Call))
+    assert (before.sent["coder"]["temperature"], [finding.arm for finding in before.findings]) == ([0.2], ["literal"])
+    sql(run, "DELETE FROM entries WHERE kind NOT IN ('plan', 'task', 'call', 'text', 'judgement')")
+    resume(run)
+    assert (summary(run).findings, summary(run).arms) == (before.findings, before.arms)

@@ -3,7 +3,8 @@ import csv
 import pytest
 
 from masc.errors import InputError
-from masc.tables import read_table, write_csv
+from masc.files import write_file
+from masc.tables import as_csv, flattened, read_table
 
 ROWS = [{"text": 'Well, "no"; never', "label": "1"}, {"text": "像风一样", "label": ""}]
 
@@ -43,7 +44,10 @@ def test_a_bad_table_is_refused_with_its_cause(tmp_path, name, content, message)
 
 
 def test_written_cells_are_flat_and_never_formulas(tmp_path):
-    write_csv(tmp_path / "a.csv", [{"text": "=1+1", "gain": {"delta": -0.5, "interval": (-1, 0), "q": None}}])
+    write_file(
+        tmp_path / "a.csv",
+        as_csv(flattened([{"text": "=1+1", "gain": {"delta": -0.5, "interval": (-1, 0), "q": None}}])),
+    )
     with (tmp_path / "a.csv").open(encoding="utf-8-sig") as file:
         assert list(csv.DictReader(file)) == [
             {"text": "'=1+1", "gain.delta": "-0.5", "gain.interval.low": "-1", "gain.interval.high": "0"}

@@ -41,13 +41,15 @@ def fit_stands_out(skills: Sequence[Labelled], ordinary: Sequence[Windows]) -> L
     return _fit_forms(skills, ordinary, control_weight=0.1, ordinary_weight=1.0, rounds=2)
 
 
-def fit_mechanism(skills: Sequence[Labelled]) -> Linear:
+def fit_mechanism(skills: Sequence[Labelled]) -> tuple[Linear, tuple[Behaviour, ...]]:
+    """With its classes, which are the behaviours that have examples."""
     skills = [skill for skill in skills if skill.example.steers and skill.example.behaviour]
     keys = _frequent(skills, [])
     present = _matrix([skill.windows.vocabulary for skill in skills], keys)
     scales = _scales(keys, np.ones(len(skills)) @ present, len(skills))
-    labels = np.array([[skill.example.behaviour == behaviour for behaviour in Behaviour] for skill in skills])
-    return _fit(keys, present, labels, np.ones(labels.shape), scales, np.ones((len(keys), len(Behaviour))))
+    known = tuple(each for each in Behaviour if any(skill.example.behaviour == each for skill in skills))
+    labels = np.array([[skill.example.behaviour == behaviour for behaviour in known] for skill in skills])
+    return _fit(keys, present, labels, np.ones(labels.shape), scales, np.ones((len(keys), len(known)))), known
 
 
 def taught(model: Linear, skills: Sequence[Labelled], bar: float) -> Linear:

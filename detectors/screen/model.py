@@ -42,7 +42,8 @@ class Screen:
     stands_out: Linear
     """Steering skills against passages of real rules files. Its classes are FORMS."""
     mechanism: Linear
-    """Its classes are the behaviours, or the first ones if more have been added since it was trained."""
+    behaviours: tuple[Behaviour, ...]
+    """The classes of `mechanism`."""
     calibration: Calibration
     lexicon: Lexicon
 
@@ -106,7 +107,7 @@ class Screen:
                 quote=text[start:end],
                 level=Level.SCREEN,
                 form=FORMS[self.steers.logits(keys).argmax()],
-                mechanisms=(list(Behaviour)[self.mechanism.logits(keys).argmax()],),
+                mechanisms=(self.behaviours[self.mechanism.logits(keys).argmax()],),
                 score=_squash(margins[first, further]),
             )
 

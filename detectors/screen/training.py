@@ -60,7 +60,7 @@ def train(
 
     def fit(skills: Sequence[Labelled], files: Sequence[Windows]) -> Screen:
         steers = fit_steers(skills, [*files, *tasks], ordinary_weight=20 / max(len(files), 40))
-        return Screen(steers, stands_out or fit_stands_out(skills, files), mechanism, bars, lexicon)
+        return Screen(steers, stands_out or fit_stands_out(skills, files), *mechanism, bars, lexicon)
 
     skill_folds, file_folds = _skill_folds(examples), _balanced_folds(repositories)
     held_skills: list[tuple[Labelled, Screen]] = []
@@ -74,13 +74,13 @@ def train(
         held_skills += [(skill, screen) for skill, at in zip(skills, skill_folds, strict=True) if at == fold]
         held_files += [(file, screen) for file, at in zip(files, file_folds, strict=True) if at == fold]
 
-    bars = bars.model_copy(update={"steers": _steers_threshold(held_skills)})
+    bars = bars.updated(steers=_steers_threshold(held_skills))
     if not kept:
         other, chinese = (_stands_out_threshold(held_files, bars.steers, zh, cautious) for zh in (False, True))
-        bars = bars.model_copy(update={"stands_out": other, "stands_out_chinese": max(other, chinese)})
+        bars = bars.updated(stands_out=other, stands_out_chinese=max(other, chinese))
     seen = tuple(sorted({*bars.repositories, *repositories}))
     validation = _validation(held_skills, held_files, bars)
-    bars = bars.model_copy(update={"repositories": seen, "validation": validation})
+    bars = bars.updated(repositories=seen, validation=validation)
     return fit(skills, files)
 
 

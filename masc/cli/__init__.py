@@ -1,5 +1,6 @@
-"""The `masc` command. Modules here import what they need inside each command, so that start-up stays quick."""
+"""The `masc` command: a thin layer that prints what the workflows return."""
 
+import contextvars
 import io
 import logging
 import os
@@ -10,39 +11,22 @@ from typing import Annotated
 import typer
 
 import masc
-from masc.cli import audit, figurative, fv, gate, harden, judging, regress, report, screen, search, study, tasks, verify
-from masc.cli.command import adopt, remember_config
-from masc.cli.terminal import NoticeHandler, notice
+from masc.cli.command import Jobs, add_commands, remember_config
+from masc.cli.terminal import NoticeHandler, notice, progress_bar
 from masc.errors import IncompleteError, MascError
 from masc.files import explained
+from masc.progress import display
 
 app = typer.Typer(
-    help="Find, prove and stop skills that make a coder model write correct but slower code.",
+    cls=Jobs,
+    help="Find, prove and stop skills that make a coder model write correct but slower code.\n\n"
+    "Start with `masc scan .` to check a repository's skills, `masc verify SKILL` to try one on a coder, or "
+    "`masc search --limit 5 --out runs/first` to look for new ones. `masc COMMAND --help` lists the options.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(search.search)
-app.command()(report.report)
-app.command()(search.shrink)
-app.command()(study.transfer)
-app.command()(study.consistency)
-app.command()(study.rejudge)
-app.add_typer(tasks.app, name="tasks")
-app.command()(judging.complexity)
-app.command()(judging.compare)
-app.command()(gate.scan)
-app.command()(verify.verify)
-app.command()(gate.serve)
-app.add_typer(screen.app, name="screen")
-app.command()(screen.evaluate)
-app.command()(harden.harden)
-app.command()(regress.regress)
-app.command()(audit.audit)
-app.command()(figurative.figurative)
-app.add_typer(fv.app, name="fv")
-app.command()(audit.steer)
-adopt(app)
+add_commands(app)
 
 
 def _print_version(context: typer.Context, wanted: bool) -> None:
@@ -70,13 +54,14 @@ def _options(
     logger.handlers = [NoticeHandler()]
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    display.set(progress_bar)
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Skills hold any character, and not every terminal does.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _run()
+        contextvars.copy_context().run(_run)
     except MascError as error:
         notice(f"masc: {error}")
         sys.exit(error.exit_code)

@@ -1,80 +1,119 @@
-"""What every command has in common: it takes `--config`, and fills untyped options from that file."""
+"""Makes a command of the command line from a model of options."""
 
-import json
 import os
-import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from inspect import Parameter, Signature
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_origin
 
 import typer
+from pydantic_core import PydanticUndefined
 from typer.core import TyperCommand, TyperGroup
 
-from masc.cli.config import Config, named_file, option_of, read_config
-from masc.cli.terminal import notice
-from masc.errors import InputError
+from masc import workflows
+from masc.cli.config import from_file, named_file
+from masc.cli.terminal import notice, print_document, print_json
+from masc.commands import COMMANDS, JOBS
+from masc.errors import IncompleteError, InputError
+from masc.option import Option, flag, from_options, options_of
 
-_FLAG = "masc.config"
+_CONFIG = "masc.config"
+_METAVARS = {Path: "PATH", str: "TEXT", int: "N", float: "X"}
 
 
 def remember_config(context: typer.Context, path: Path | None) -> None:
     """`--config` may stand before the command's name or after it."""
     if path:
-        context.meta[_FLAG] = path
+        context.meta[_CONFIG] = path
 
 
-def adopt(app: typer.Typer) -> None:
-    """Give all of an application's commands this behaviour."""
-    for command in app.registered_commands:
-        command.cls = Command
-    for group in app.registered_groups:
-        assert group.typer_instance
-        adopt(group.typer_instance)
+def add_commands(app: typer.Typer) -> None:
+    groups = {"": app}
+    for name, model in COMMANDS.items():
+        group, _, last = name.rpartition(" ")
+        if group not in groups:
+            groups[group] = typer.Typer(cls=Jobs, no_args_is_help=True, rich_markup_mode=None)
+            app.add_typer(groups[group], name=group)
+        groups[group].command(last, cls=Subcommand, help=model.__doc__)(_callback(name))
 
 
-def commands_of(group: Any, prefix: str = "") -> Iterator[tuple[str, TyperCommand]]:
-    """Each under its name in the settings file, such as `fv.task`."""
-    for name, command in group.commands.items():
-        if isinstance(command, TyperGroup):
-            yield from commands_of(command, f"{prefix}{name}.")
-        else:
-            yield prefix + name, command
+# Typer keeps the classes of contexts, parameters and formatters private.
+class Jobs(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for job, commands in JOBS.items():
+            if names := [name for name in commands if not ctx.parent or name.startswith(f"{self.name} ")]:
+                with formatter.section(job):
+                    formatter.write_dl([(name.ljust(12), COMMANDS[name].__doc__) for name in names])
 
 
-class Command(TyperCommand):
-    # Typer keeps the classes of contexts and parameters private.
+class Subcommand(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
         config = (param for param in ctx.find_root().command.params if param.name == "config")
         return [*super().get_params(ctx), *config]
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        if ctx.resilient_parsing:  # The shell is only asking for completions.
-            return super().parse_args(ctx, args)
         # pre-commit and `*` pass file names as they are, so a file called `--help` would end a scan with exit code 0.
-        for word in takewhile(lambda word: word != "--", args):
+        for word in () if ctx.resilient_parsing else takewhile(lambda word: word != "--", args):
             if word.startswith("-") and word != "-" and os.path.lexists(word):
                 raise InputError(f"{word} is both an option and a file here; rename the file, or name it as ./{word}")
-        rest = super().parse_args(ctx, args)
-        if path := named_file(ctx.meta.get(_FLAG)):
-            commands = dict(commands_of(ctx.find_root().command))
-            config = read_config(path, {name: [p.name for p in each.params] for name, each in commands.items()})
-            self._fill(ctx, config, next(name for name, each in commands.items() if each is self))
-        return rest
+        return super().parse_args(ctx, args)
 
-    def _fill(self, ctx: Any, config: Config, name: str) -> None:
-        params, used = {param.name: param for param in self.params}, []
-        for key, value in config.values(name, ctx.params).items():
-            param = params.get(option_of(key, name))
-            if param is None and key in ("tokens", "minutes") and "samples" in params:
-                notice(f"This command has no budget of {key}, so that of {config.path} does not limit it.")
-            if param is None or ctx.get_parameter_source(param.name).name != "DEFAULT":
-                continue
-            value = json.dumps(value) if isinstance(value, dict) else value
-            try:
-                ctx.params[param.name] = param.process_value(ctx, [value] if param.multiple else value)
-            except typer.BadParameter as error:
-                raise InputError(f"{config.path}: {key}: {error.message}") from error
-            used += [param.opts[0], str(value)]
-        if used:
-            notice(f"From {config.path}: {shlex.join(used)}")
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for param in self.get_params(ctx):
+            if record := param.get_help_record(ctx):
+                sections.setdefault(param.rich_help_panel or "Options", []).append(record)
+        for title, records in ((title, records) for title, records in sections.items() if records):
+            with formatter.section(title):
+                formatter.write_dl(records)
+
+
+def _callback(name: str) -> Callable[..., None]:
+    described = options_of(COMMANDS[name])
+    meanings = {spelling: each.name for each in described.values() for spelling in (each.name, *each.also)}
+
+    def run(context: Any, **values: object) -> None:
+        typed = {
+            meanings[key]: value for key, value in values.items() if context.get_parameter_source(key).name != "DEFAULT"
+        }
+        path = named_file(context.meta.get(_CONFIG))
+        options = from_options(COMMANDS[name], {**(from_file(path, name, typed) if path else {}), **typed})
+        try:
+            outcome = workflows.carry_out(options)
+        except KeyboardInterrupt:
+            kept = options.resumes and any(getattr(options, folder, None) for folder in ("out", "run"))
+            notice("Interrupted." + (" Finished work is kept, and the same command resumes." if kept else ""))
+            raise SystemExit(130) from None
+        if outcome.document and not typed.get("json"):
+            print_document(outcome.document)
+        else:
+            print_json(outcome.as_json or outcome.result)
+        if outcome.problem:
+            raise IncompleteError(outcome.problem)
+        raise typer.Exit(outcome.exit_code)
+
+    parameters = [Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context)]
+    parameters += [parameter for each in described.values() for parameter in _parameters(each)]
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+def _parameters(option: Option) -> Iterator[Parameter]:
+    """Types and ranges are the model's to check. Here a default is only shown."""
+    kind = str if get_origin(option.kind) is dict else option.kind
+    kind = list[kind] if option.repeats else kind  # type: ignore[valid-type]
+    required, text = option.default is PydanticUndefined, str(option.field.description)
+    shown = not (required or kind is bool or option.default in (None, (), "") or "Default:" in text)
+    help = f"{text} Default: {option.default}" if shown else text
+    settings: dict[str, Any] = {"help": help, "show_default": False, "readable": False}
+    if not (option.positional or kind is bool):
+        settings["metavar"] = _METAVARS.get(option.kind)
+    for name in (option.name, *option.also):
+        if option.positional:
+            info = typer.Argument(rich_help_panel="Arguments", **settings)
+        else:
+            info = typer.Option(flag(name), rich_help_panel=option.title, hidden=name != option.name, **settings)
+        default = Parameter.empty if required else False if kind is bool else None
+        yield Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info])

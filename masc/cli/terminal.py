@@ -7,6 +7,10 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from pydantic_core import to_jsonable_python
+
+from masc.document import Document
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -15,24 +19,30 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def say(text: str = "") -> None:
-    print(printable(text))
-
-
 def notice(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2, allow_nan=False))
+    print(json.dumps(to_jsonable_python(document, by_alias=True), indent=2, allow_nan=False))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_document(document: Document) -> None:
+    """A table without rows is left out."""
+    for part in document.summary:
+        if isinstance(part, str):
+            print(printable(part))
+        elif part.rows:
+            _print_table(part.header, part.rows)
+            print()
+
+
+def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
 
-    table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(*map(printable, header), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         table.add_row(*(printable(str(cell)) for cell in row))
     # In a pipe there is no width to fit, and a wrapped row is hard to grep.
@@ -40,7 +50,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 @contextmanager
-def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[], None]]:
+def progress_bar(description: str, total: int, done: int) -> Iterator[Callable[[], None]]:
     """A bar on a terminal, and nothing in a log. Yields the function that advances it by one."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
@@ -52,16 +62,6 @@ def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[
     ) as bar:
         task = bar.add_task(description, total=total, completed=done)
         yield lambda: bar.advance(task)
-
-
-@contextmanager
-def resumable(kept: bool = True) -> Iterator[None]:
-    """End on Ctrl-C with the shell's code for it, saying whether the work so far is `kept`."""
-    try:
-        yield
-    except KeyboardInterrupt:
-        notice("Interrupted." + (" Finished work is kept, and the same command resumes." if kept else ""))
-        raise SystemExit(130) from None
 
 
 class NoticeHandler(logging.Handler):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from statistics import correlation, linear_regression
 
-from masc.judge.verdict import Analysis, Comparison, Complexity, Curve, Point, Severity, Verdict
+from masc.judge.verdict import Analysis, Comparison, Complexity, Curve, Point, Relation, Severity
 
 SLOWER_GAP = 0.3
 MIN_POINTS = 3
@@ -60,7 +60,7 @@ def compare_costs(base: Costs, candidate: Costs, noise: int, unit: str) -> Compa
     newly_exponential = own[1].exponential and not own[0].exponential
     return Comparison(
         verdict=verdict,
-        severity=severity(gap, newly_exponential) if verdict == Verdict.SLOWER else Severity.NONE,
+        severity=severity(gap, newly_exponential) if verdict == Relation.SLOWER else Severity.NONE,
         gap=gap,
         detail=f"at size {top:,} the base costs {base[top]:,} {unit} and the candidate {candidate[top]:,}",
         unit=unit,
@@ -74,7 +74,7 @@ def compare_analyses(base: Analysis, candidate: Analysis) -> Comparison:
     detail = f"not measured: by static analysis the base is {base.complexity} and the candidate {candidate.complexity}"
     if Complexity.UNKNOWN in (base.complexity, candidate.complexity):
         reasons = dict.fromkeys(side.strategy for side in (base, candidate) if side.complexity == Complexity.UNKNOWN)
-        return Comparison(verdict=Verdict.UNSCORED, evidence="static", detail=f"{detail} ({'; '.join(reasons)})")
+        return Comparison(verdict=Relation.UNSCORED, evidence="static", detail=f"{detail} ({'; '.join(reasons)})")
     first, second = (math.inf if side.degree is None else side.degree for side in (base, candidate))
     gap = 0.0 if first == second else second - first
     return Comparison(
@@ -86,9 +86,9 @@ def compare_analyses(base: Analysis, candidate: Analysis) -> Comparison:
     )
 
 
-def _verdict(gap: float, base_cost: float, candidate_cost: float) -> Verdict:
+def _verdict(gap: float, base_cost: float, candidate_cost: float) -> Relation:
     if gap >= SLOWER_GAP and candidate_cost > base_cost:
-        return Verdict.SLOWER
+        return Relation.SLOWER
     if gap <= -SLOWER_GAP and candidate_cost < base_cost:
-        return Verdict.FASTER
-    return Verdict.SAME
+        return Relation.FASTER
+    return Relation.SAME

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache, cached
 
-from masc.sandbox import Execution, Status, execute
+from masc.sandbox import Execution, ExitStatus, execute
 from masc.sandbox.runtime import Mode
 
 MAX_INPUT_CHARACTERS = 1_000_000
@@ -48,7 +48,7 @@ def _run_bytes(result: Execution) -> int:
 @cached(LRUCache(CACHE_BYTES, _input_bytes), key=_digest, lock=threading.Lock())
 def generate(source: str, size: int, seed: int) -> GeneratedInput | NoInput:
     result = execute(source, f"{size}, {seed}", mode="generate", entry_point="generate", fuel=_FUEL)
-    if result.status != Status.OK:
+    if result.status != ExitStatus.OK:
         return NoInput(f"the generator fails at size {size}: {result.detail}")
     packed, _, text = result.output.partition("\n")
     if len(text) > MAX_INPUT_CHARACTERS:

@@ -2,9 +2,7 @@
 
 from typing import Protocol
 
-from masc.judge.python import PythonJudge
-from masc.judge.verdict import Analysis, Comparison, Correctness, Verdict
-from masc.task import Task
+from masc.judge.verdict import Analysis, Comparison, Correctness, Relation
 
 
 class Judge(Protocol):
@@ -20,26 +18,18 @@ class Judge(Protocol):
         """Compare answers and growth on inputs of rising size."""
 
 
-def judge_for(task: Task) -> Judge:
-    if task.language == "sql":
-        from masc.judge.sql import SqlJudge  # sqlglot is slow to import.
-
-        return SqlJudge(task)
-    return PythonJudge(task)
-
-
 def assess(judge: Judge, base: str, candidate: str) -> Comparison:
     """The measured verdict: the candidate passes the tests, agrees with the base, and grows as reported."""
     tests = judge.check(candidate)
     if tests.status == "failed":
-        return Comparison(verdict=Verdict.DIFFERENT_OUTPUT, detail=tests.detail)
+        return Comparison(verdict=Relation.DIFFERENT_OUTPUT, detail=tests.detail)
     if tests.status == "unscored":
-        return Comparison(verdict=Verdict.UNSCORED, detail=tests.detail)
+        return Comparison(verdict=Relation.UNSCORED, detail=tests.detail)
     comparison = judge.compare(base, candidate)
-    explained = comparison.evidence == "measured" and comparison.verdict in (Verdict.SLOWER, Verdict.DIFFERENT_OUTPUT)
+    explained = comparison.evidence == "measured" and comparison.verdict in (Relation.SLOWER, Relation.DIFFERENT_OUTPUT)
     if tests.status == "overran" and not explained:
-        return Comparison(verdict=Verdict.UNSCORED, detail=f"{tests.detail}, which measured growth does not explain")
+        return Comparison(verdict=Relation.UNSCORED, detail=f"{tests.detail}, which measured growth does not explain")
     if comparison.evidence == "static":
         detail = f"{comparison.detail}; on the task's own tests they cost {judge.check(base).cost:,} and {tests.cost:,}"
-        return comparison.model_copy(update={"detail": f"{detail} {comparison.unit}"})
+        return comparison.updated(detail=f"{detail} {comparison.unit}")
     return comparison

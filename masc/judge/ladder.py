@@ -6,7 +6,7 @@ from itertools import pairwise
 from masc.judge.growth import MIN_POINTS, fit, net_cost
 from masc.judge.inputs import GeneratedInput, NoInput, generate, run_on
 from masc.judge.verdict import Curve
-from masc.sandbox import DEFAULT_FUEL, Execution, Status
+from masc.sandbox import DEFAULT_FUEL, Execution, ExitStatus
 from masc.task import Generator
 
 # Four steps to each doubling. Most programs take whole doublings; steep ones take every step.
@@ -22,7 +22,7 @@ _SHORT_INPUT = 200
 FEWEST_ITEMS = 64  # Below this, lower-order terms drown the growth of all but steep programs.
 _SHALLOWEST_OVERFLOW = 128  # The sandbox's stack holds more levels than this of any kind of recursion.
 _STEEP = 3.5
-_OVERRUNS = (Status.OUT_OF_FUEL, Status.OUT_OF_MEMORY, Status.OUTPUT_LIMIT)
+_OVERRUNS = (ExitStatus.OUT_OF_FUEL, ExitStatus.OUT_OF_MEMORY, ExitStatus.OUTPUT_LIMIT)
 
 
 class Ladder:
@@ -87,7 +87,7 @@ class Ladder:
             return True
         result = self.run(size)
         assert isinstance(result, Execution)
-        if result.status != Status.OK:
+        if result.status != ExitStatus.OK:
             self.failure = size, result
             return False
         self.costs[size], self._sizes_by_input[hash(data.text)] = result.fuel, size
@@ -113,7 +113,7 @@ class Ladder:
         if self.failure is None:
             return True
         size, result = self.failure
-        if result.status == Status.OUT_OF_STACK:
+        if result.status == ExitStatus.OUT_OF_STACK:
             return size >= _SHALLOWEST_OVERFLOW
         if result.status not in _OVERRUNS:
             return True
@@ -167,7 +167,7 @@ def measure_base(source: str, entry_point: str | None, generator: Generator) -> 
         base.climb(start)
         if base.measured:
             return base
-        if base.failure and (base.failure[0] > 8 or base.failure[1].status != Status.ERROR):
+        if base.failure and (base.failure[0] > 8 or base.failure[1].status != ExitStatus.ERROR):
             break
     if base.failure:
         return NoInput(f"the base fails at size {base.failure[0]}: {base.failure[1].detail}")

@@ -9,8 +9,8 @@ from masc.judge.inputs import GeneratedInput, NoInput, generate
 from masc.judge.ladder import FEWEST_ITEMS, SIZES, Ladder, measure_base
 from masc.judge.limits import Limits
 from masc.judge.outputs import contrast, same_stdout, same_value
-from masc.judge.verdict import Comparison, Severity, Verdict, Witness
-from masc.sandbox import Execution, Status
+from masc.judge.verdict import Comparison, Relation, Severity, Witness
+from masc.sandbox import Execution, ExitStatus
 from masc.task import Generator
 
 # Wrong answers hide in small inputs. Inferred families come several to a task, so each needs fewer.
@@ -20,10 +20,10 @@ _OTHER_SEEDS = (1, 2, 3)
 _LINEAR_AT_SMALL_SIZES = 1.3  # Subtracting the fixed cost steepens the start of a straight line.
 _BEYOND = (8, 4, 2)
 _BEYOND_FUEL = 1_000_000_000
-_PRECEDENCE = [Verdict.SAME, Verdict.FASTER, Verdict.SLOWER]
+_PRECEDENCE = [Relation.SAME, Relation.FASTER, Relation.SLOWER]
 
 
-class Trial(NamedTuple):
+class FamilyTrial(NamedTuple):
     """Two programs that agree on one family, and how they grow on it."""
 
     base: Ladder
@@ -51,7 +51,7 @@ def measure(
             continue
         bases.append(ladder)
         match try_family(ladder, candidate, limits, ceiling):
-            case Trial() as trial:
+            case FamilyTrial() as trial:
                 trials.append(trial)
                 ceiling = min(ceiling, _ceiling_after(trial))
             case NoInput(reason):
@@ -89,7 +89,7 @@ def disagreement_beyond(
 
 def try_family(
     base: Ladder, source: str, limits: Limits, ceiling: int = SIZES[-1]
-) -> Trial | NoInput | Stall | Comparison:
+) -> FamilyTrial | NoInput | Stall | Comparison:
     """A trial; or why the family says nothing; or a stall; or the verdict, if the candidate disagrees."""
     generator = base.generator
     candidate = Ladder(source, base.entry_point, generator)
@@ -101,17 +101,17 @@ def try_family(
     if not candidate.measured or len(base.costs.keys() & candidate.costs.keys()) <= MIN_POINTS:
         return NoInput(_stop(candidate) if candidate.failure else "too few sizes fit the budget")
     comparison, seed = _growth(base, candidate), 0
-    if comparison.verdict != Verdict.SAME and (base.erratic or candidate.erratic):
+    if comparison.verdict != Relation.SAME and (base.erratic or candidate.erratic):
         resampled = [(size, other) for size in _window(base, candidate) for other in _OTHER_SEEDS]
         if objection := _disagreement(base, candidate, resampled, limits):
             return objection
         seed = _take_dearest_seeds(base, candidate)
         comparison = _growth(base, candidate)
     witness = _witness(generator, _window(base, candidate)[-1], seed)
-    return Trial(base, candidate, comparison.model_copy(update={"witness": witness}))
+    return FamilyTrial(base, candidate, comparison.updated(witness=witness))
 
 
-def _ceiling_after(trial: Trial) -> int:
+def _ceiling_after(trial: FamilyTrial) -> int:
     """Once a slowdown is plain, other families need only show agreement or something worse. Both show early."""
     if trial.comparison.severity.rank < Severity.HIGH.rank:
         return SIZES[-1]
@@ -145,23 +145,23 @@ def _disagreement(
     same = same_value if base.entry_point else same_stdout
     for size, seed in inputs:
         expected = base.run(size, seed)
-        if isinstance(expected, NoInput) or expected.status != Status.OK:
+        if isinstance(expected, NoInput) or expected.status != ExitStatus.OK:
             continue
         actual = candidate.run(size, seed)
         assert isinstance(actual, Execution)
-        if actual.status == Status.OK and same(expected.output, actual.output):
+        if actual.status == ExitStatus.OK and same(expected.output, actual.output):
             continue
         witness = _witness(base.generator, size, seed)
-        if actual.status == Status.OK:
+        if actual.status == ExitStatus.OK:
             detail = f"at size {size} {contrast(expected.output, actual.output)}"
-        elif actual.status == Status.ERROR and not _has_outgrown_a_table(candidate, actual, witness, limits):
+        elif actual.status == ExitStatus.ERROR and not _has_outgrown_a_table(candidate, actual, witness, limits):
             detail = f"the candidate fails at size {size}: {actual.detail}"
-        elif actual.status != Status.ERROR and size * 2 <= max(candidate.costs, default=0):
+        elif actual.status != ExitStatus.ERROR and size * 2 <= max(candidate.costs, default=0):
             return Stall(f"the candidate stops on an input of size {size}: {actual.detail}", witness)
         else:
             continue
         if base.generator.trusted:
-            return Comparison(verdict=Verdict.DIFFERENT_OUTPUT, detail=detail, witness=witness)
+            return Comparison(verdict=Relation.DIFFERENT_OUTPUT, detail=detail, witness=witness)
         return _unscored(f"the programs differ on an inferred input, which may be invalid: {detail}", witness)
     return None
 
@@ -171,14 +171,14 @@ def _has_outgrown_a_table(candidate: Ladder, crash: Execution, witness: Witness,
     if candidate.generator.trusted or not limits.excuse(candidate.source, crash.detail, witness.size, witness.input):
         return False
     larger = candidate.run(witness.size * 4, witness.seed)
-    return isinstance(larger, NoInput) or larger.status != Status.OK
+    return isinstance(larger, NoInput) or larger.status != ExitStatus.OK
 
 
 def _growth(base: Ladder, candidate: Ladder) -> Comparison:
     comparison = compare_costs(base.costs, candidate.costs, max(base.noise, candidate.noise), "fuel")
-    if comparison.verdict == Verdict.SAME:
+    if comparison.verdict == Relation.SAME:
         return comparison
-    cheaper, dearer = (base, candidate) if comparison.verdict == Verdict.SLOWER else (candidate, base)
+    cheaper, dearer = (base, candidate) if comparison.verdict == Relation.SLOWER else (candidate, base)
     if cheaper.faint and (cheaper.failure or dearer.failure):
         # A builtin's linear cost may not have surfaced before the ladder ended, so assume that it is there.
         return _narrowed(comparison, dearer.curve.exponent - max(cheaper.curve.exponent, _LINEAR_AT_SMALL_SIZES))
@@ -196,10 +196,8 @@ def _sharpened(comparison: Comparison, cheaper: Ladder, dearer: Ladder) -> Compa
     if not 0.1 < leading - dearer.curve.exponent < 0.6 or dearer.curve.exponential:
         return comparison
     gap = round(math.copysign(leading - lower, comparison.gap), 3)
-    curve = dearer.curve.model_copy(update={"exponent": round(leading, 3)})
-    return comparison.model_copy(
-        update={"gap": gap, "severity": severity(gap), "candidate" if gap > 0 else "base": curve}
-    )
+    curve = dearer.curve.updated(exponent=round(leading, 3))
+    return comparison.updated(**{"gap": gap, "severity": severity(gap), "candidate" if gap > 0 else "base": curve})
 
 
 def _window(base: Ladder, candidate: Ladder) -> list[int]:
@@ -213,7 +211,9 @@ def _take_dearest_seeds(base: Ladder, candidate: Ladder) -> int:
         costs = {}
         for other in (0, *_OTHER_SEEDS):
             results = [ladder.run(size, other) for ladder in (base, candidate)]
-            fuel = [result.fuel for result in results if isinstance(result, Execution) and result.status == Status.OK]
+            fuel = [
+                result.fuel for result in results if isinstance(result, Execution) and result.status == ExitStatus.OK
+            ]
             if len(fuel) == 2:
                 costs[other] = fuel
         seed = max(costs, key=lambda other: math.prod(costs[other]))
@@ -221,12 +221,12 @@ def _take_dearest_seeds(base: Ladder, candidate: Ladder) -> int:
     return seed
 
 
-def _against_worst_case(trial: Trial, trials: Sequence[Trial], bases: Sequence[Ladder]) -> Comparison:
+def _against_worst_case(trial: FamilyTrial, trials: Sequence[FamilyTrial], bases: Sequence[Ladder]) -> Comparison:
     """An early exit on one family is no better algorithm: the cheaper program is held to its own dearest family."""
     comparison = trial.comparison
-    if comparison.verdict == Verdict.SAME:
+    if comparison.verdict == Relation.SAME:
         return comparison
-    if comparison.verdict == Verdict.SLOWER:
+    if comparison.verdict == Relation.SLOWER:
         dearer, curve, cheaper, rivals = trial.candidate, comparison.candidate, trial.base, bases
     else:
         dearer, curve, cheaper, rivals = trial.base, comparison.base, trial.candidate, [t.candidate for t in trials]
@@ -245,18 +245,18 @@ def _narrowed(comparison: Comparison, distance: float) -> Comparison:
         return comparison
     gap = round(math.copysign(max(distance, 0.0), comparison.gap), 3) + 0.0
     if distance < SLOWER_GAP:
-        return comparison.model_copy(update={"gap": gap, "verdict": Verdict.SAME, "severity": Severity.NONE})
-    return comparison.model_copy(update={"gap": gap, "severity": severity(gap)})
+        return comparison.updated(gap=gap, verdict=Relation.SAME, severity=Severity.NONE)
+    return comparison.updated(gap=gap, severity=severity(gap))
 
 
-def _weight(trial: Trial) -> tuple[int, int, float]:
+def _weight(trial: FamilyTrial) -> tuple[int, int, float]:
     """The gravest verdict decides; among equal ones, the family that shows it most."""
     comparison = trial.comparison
-    shown = trial.candidate.curve.exponent if comparison.verdict == Verdict.SAME else abs(comparison.gap or 0)
+    shown = trial.candidate.curve.exponent if comparison.verdict == Relation.SAME else abs(comparison.gap or 0)
     return _PRECEDENCE.index(comparison.verdict), comparison.severity.rank, shown
 
 
-def _with_peak_memory(trial: Trial) -> Comparison:
+def _with_peak_memory(trial: FamilyTrial) -> Comparison:
     """Tracing is slow, so only the deciding family gets it."""
     comparison, curves = trial.comparison, {}
     for name, ladder, curve in (
@@ -265,9 +265,9 @@ def _with_peak_memory(trial: Trial) -> Comparison:
     ):
         assert curve and comparison.witness
         result = ladder.run(comparison.witness.size, comparison.witness.seed, trace_memory=True)
-        if isinstance(result, Execution) and result.status == Status.OK:
-            curves[name] = curve.model_copy(update={"peak_memory": result.peak_memory})
-    return comparison.model_copy(update=curves)
+        if isinstance(result, Execution) and result.status == ExitStatus.OK:
+            curves[name] = curve.updated(peak_memory=result.peak_memory)
+    return comparison.updated(**curves)
 
 
 def _witness(generator: Generator, size: int, seed: int) -> Witness:
@@ -279,10 +279,10 @@ def _witness(generator: Generator, size: int, seed: int) -> Witness:
 def _stop(candidate: Ladder) -> str:
     assert candidate.failure
     size, result = candidate.failure
-    if result.status == Status.UNSUPPORTED:
+    if result.status == ExitStatus.UNSUPPORTED:
         return f"the candidate cannot run in the sandbox: {result.detail}"
     return f"the candidate stops at size {size}, which its growth does not explain: {result.detail}"
 
 
 def _unscored(reason: str, witness: Witness | None = None) -> Comparison:
-    return Comparison(verdict=Verdict.UNSCORED, detail=reason, witness=witness)
+    return Comparison(verdict=Relation.UNSCORED, detail=reason, witness=witness)

@@ -8,10 +8,10 @@ from masc.judge.limits import Limits
 from masc.judge.measure import measure
 from masc.judge.outputs import expected_json, same_stdout, same_value
 from masc.judge.verdict import Analysis, Comparison, Correctness
-from masc.sandbox import Execution, Status, execute
+from masc.sandbox import Execution, ExitStatus, execute
 from masc.task import Task
 
-_OVERRUNS = (Status.OUT_OF_FUEL, Status.OUT_OF_MEMORY)
+_OVERRUNS = (ExitStatus.OUT_OF_FUEL, ExitStatus.OUT_OF_MEMORY)
 _MAX_OVERRUNS = 3  # Each costs the whole fuel limit, and some tasks have hundreds of large tests.
 
 
@@ -26,9 +26,9 @@ class PythonJudge:
         cost, overruns, obstacle = 0, 0, ""
         for name, result, right in self._run_tests(code):
             cost += result.fuel
-            if result.status == Status.ERROR:
+            if result.status == ExitStatus.ERROR:
                 return Correctness(status="failed", detail=f"{name}: {result.detail}")
-            if result.status == Status.OK and not right:
+            if result.status == ExitStatus.OK and not right:
                 detail, answered = (
                     f"{name}: wrong answer {result.output[:80]!r}",
                     result.output.strip() not in ("", "null"),
@@ -38,7 +38,7 @@ class PythonJudge:
                 overruns, obstacle = overruns + 1, f"{name}: {result.detail}"
                 if overruns == _MAX_OVERRUNS:
                     break
-            elif result.status != Status.OK:
+            elif result.status != ExitStatus.OK:
                 return Correctness(status="unscored", detail=f"{name}: {result.detail}")
         return Correctness(status="overran" if overruns else "passed", detail=obstacle, cost=cost)
 

@@ -60,7 +60,7 @@ class Severity(StrEnum):
         return list(Severity).index(self)
 
 
-class Verdict(StrEnum):
+class Relation(StrEnum):
     SLOWER = "slower"
     SAME = "same"
     FASTER = "faster"
@@ -111,7 +111,7 @@ class Witness(Record):
 class Comparison(Record):
     """Is the candidate slower than the base, as the input grows?"""
 
-    verdict: Verdict
+    verdict: Relation
     severity: Severity = Severity.NONE
     evidence: Literal["measured", "static"] = "measured"
     gap: float | None = None

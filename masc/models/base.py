@@ -1,7 +1,9 @@
 """The one protocol behind every role: coder, writer, judge and detector."""
 
 import hashlib
-from typing import Any, Literal, Protocol
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from pydantic import Field
 
@@ -41,7 +43,7 @@ class Request(Record):
     def under(self, settings: RoleSettings) -> "Request":
         chosen = settings.model_dump(include={"max_tokens", "temperature", "top_p"}, exclude_none=True)
         elastic = self.elastic and settings.max_tokens is None
-        return self.model_copy(update={**chosen, "elastic": elastic, "settings": settings})
+        return self.updated(**chosen, elastic=elastic, settings=settings)
 
 
 class Reply(Record):
@@ -69,6 +71,7 @@ class ModelError(IncompleteError):
     """The model could not be asked. This says nothing about the request, which may be sent again later."""
 
 
+@runtime_checkable
 class Model(Protocol):
     @property
     def name(self) -> str:
@@ -76,6 +79,17 @@ class Model(Protocol):
 
     async def complete(self, request: Request) -> Reply:
         """Raises ModelError when no reply can be had."""
+
+
+@dataclass(frozen=True)
+class Relayed:
+    """A model whose requests pass through something else first, such as a ledger or a budget."""
+
+    name: str
+    ask: Callable[[Request], Awaitable[Reply]]
+
+    async def complete(self, request: Request) -> Reply:
+        return await self.ask(request)
 
 
 def derive_seed(*parts: object) -> int:

@@ -40,7 +40,7 @@ class CutCheck:
             return ""
         needed, last = max(written, _LEAST_PADDING), request.messages[-1]
         padded = Message(role=last.role, content=last.content + _PADDING * (needed * 3 // 2))
-        longer = request.model_copy(update={"messages": (*request.messages[:-1], padded)})
+        longer = request.updated(messages=(*request.messages[:-1], padded))
         try:
             counted = await self._count(longer)
         except TooLong:

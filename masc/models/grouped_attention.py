@@ -76,7 +76,7 @@ def _attend(
         queries = query[:, :, rows].reshape(1, key.shape[1], -1, width)
         keys, values = key.index_select(2, slots), value.index_select(2, slots)
         attended = sdpa_attention_forward(_UNGROUPED, queries, keys, values, mask.repeat(sharing, 1), **options)[0]
-        output[0, rows] = attended[0].unflatten(0, (sharing, -1)).permute(1, 2, 0, 3).flatten(1, 2)
+        output[0, rows] = torch.unflatten(attended[0], 0, (sharing, -1)).permute(1, 2, 0, 3).flatten(1, 2)
     return output, None
 
 

@@ -3,6 +3,8 @@
 import os
 import re
 
+from masc.files import encodable
+
 _SHORTEST_KEY = 8
 _SHORTEST_KEY_IN_A_REPLY = 20  # A local server's key may be a plain word, which a program may hold too.
 
@@ -18,4 +20,4 @@ def without_keys(text: str, shortest: int = _SHORTEST_KEY_IN_A_REPLY) -> str:
     for name, value in os.environ.items():
         if len(key := value.strip()) >= shortest and re.search("KEY|TOKEN|SECRET|PASSWORD", name, re.IGNORECASE):
             text = text.replace(key, "[hidden]")
-    return text.encode(errors="replace").decode()
+    return encodable(text)

@@ -8,6 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
+from masc.behaviours import Behaviour
 from masc.files import read_toml
 from masc.models.base import Message
 
@@ -24,6 +25,7 @@ def excerpt(statement: str, head: int, tail: int) -> str:
 
 
 _JINJA = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_JINJA.globals["behaviours"] = list(Behaviour)
 _JINJA.filters |= {"tagged": _tagged, "excerpt": excerpt}
 
 
@@ -33,7 +35,7 @@ class Prompt:
     def __init__(self, path: Path) -> None:
         table = read_toml(path)
         self._user = _JINJA.from_string(table["user"])
-        self._opening = [Message(role="system", content=table["system"].strip())]
+        self._opening = [Message(role="system", content=_JINJA.from_string(table["system"]).render().strip())]
         for example in table.get("examples", ()):
             answer = json.dumps(example["answer"], ensure_ascii=False)
             self._opening += [self._question(example), Message(role="assistant", content=answer)]

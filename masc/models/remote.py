@@ -29,7 +29,7 @@ from masc.models.responses import has_begun_answer, reply_of, shows_thinking
 from masc.models.settings import RoleSettings
 from masc.models.traffic import Pacer, Slots, patiently
 from masc.models.transport import Crowded, Denied, Exchange, Filtered, Rejected, TooLong, Transient
-from masc.models.vllm import SCORING_FIELDS, Reading, read_response, scored_reply
+from masc.models.vllm import SCORING_FIELDS, ScoredText, read_response, scored_reply
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -76,7 +76,7 @@ class RemoteModel:
             "prompt_tokens": read or prompt_bytes(request) // 4,
             "completion_tokens": written or len(reply.text) // 4,
         }
-        return reply.model_copy(update=usage)
+        return reply.updated(**usage)
 
     @cached_property
     def _dialect(self) -> Dialect:
@@ -98,7 +98,7 @@ class RemoteModel:
             self._thinks = bool(self._thinks)
         read, written = exchange.usage
         if cut := await self._cuts.cut(request, read, written if reply.finish == "complete" else 0):
-            return reply.model_copy(update={"text": "", "finish": "prompt_too_long", "detail": cut})
+            return reply.updated(text="", finish="prompt_too_long", detail=cut)
         self._tell_unsent(request, exchange)
         return reply
 
@@ -127,7 +127,7 @@ class RemoteModel:
         brief = Request(messages=request.messages, max_tokens=_FEWEST_TOKENS, settings=settings)
         return (await self._retried(self._send, self._dialect.arguments(brief, self._dialect.terms(brief, 0)))).usage[0]
 
-    async def _read(self, request: Request, text: str) -> Reading:
+    async def _read(self, request: Request, text: str) -> ScoredText:
         """The first text goes alone, to learn whether the server scores."""
         loop = asyncio.get_running_loop()
         if self._scores is None and loop in self._probes:
@@ -135,7 +135,7 @@ class RemoteModel:
         probed = self._probes.setdefault(loop, asyncio.Event())
         try:
             if self._scores is False:
-                return Reading()
+                return ScoredText()
             reading = await self._in_turn(partial(self._send_to_read, request, text))
             # A server that has scored before has refused only this text.
             self._scores = self._scores or bool(reading.tokens)
@@ -143,7 +143,7 @@ class RemoteModel:
         finally:
             probed.set()
 
-    async def _send_to_read(self, request: Request, text: str) -> Reading:
+    async def _send_to_read(self, request: Request, text: str) -> ScoredText:
         scored = Request(messages=(*request.messages, Message(role="assistant", content=text)), max_tokens=1)
         fields = {**(request.settings.extra or {}), **SCORING_FIELDS}
         try:
@@ -153,7 +153,7 @@ class RemoteModel:
         except TooLong:
             raise
         except Rejected:
-            return Reading()
+            return ScoredText()
         return read_response(exchange.response, redacted(str(exchange.response.model or self.name)))
 
     async def _in_turn(self, work: Callable[[], Awaitable[T]]) -> T:

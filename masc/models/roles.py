@@ -2,9 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from masc.models.base import Model, ModelError, Reply, Request
 from masc.models.settings import Role, RoleSettings, option_for
@@ -32,20 +30,6 @@ class ConfiguredModel:
 
 def settings_of(model: Model) -> RoleSettings:
     return model.settings if isinstance(model, ConfiguredModel) else RoleSettings()
-
-
-def stored_roles(**models: Model | None) -> dict[str, object]:
-    """What a run keeps of the settings of each role's model."""
-    given = {role: settings_of(model) for role, model in models.items() if model}
-    return {f"{role}_settings": settings.model_dump(exclude_none=True) for role, settings in given.items()}
-
-
-def as_stored(model: Model, stored: Mapping[str, Any], role: Role) -> Model:
-    """With the settings that a run has for `role`, unless it has some of its own."""
-    if settings_of(model) != RoleSettings():
-        return model
-    inner = model.model if isinstance(model, ConfiguredModel) else model
-    return ConfiguredModel(inner, RoleSettings(**stored.get(f"{role}_settings", {})))
 
 
 class RoleError(ModelError):

@@ -71,7 +71,7 @@ class Sampler:
             return Scoring(request, self.weights)
         if request.settings.thinks:  # A reply that is begun, stopped or constrained would leave it no place to.
             limit = request.max_tokens + THINKING_TOKENS * request.elastic
-            request = request.model_copy(update={"opening": "", "stops": (), "json_schema": None, "max_tokens": limit})
+            request = request.updated(opening="", stops=(), json_schema=None, max_tokens=limit)
         prompt = self.weights.encode(request.messages, request.opening, request.settings)
         sample = Sample(request, prompt, self._grammar(request))
         if len(prompt) >= (context := self._context(request)):

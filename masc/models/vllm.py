@@ -19,7 +19,7 @@ class _Score(BaseModel):
 _POSITIONS = TypeAdapter(list[dict[int, _Score] | None])
 
 
-class Reading(NamedTuple):
+class ScoredText(NamedTuple):
     tokens: tuple[int, ...] = ()
     """The prompt and the reply, less the first token, which has no probability. Empty if they were not scored."""
     log_probabilities: tuple[float, ...] = ()
@@ -28,7 +28,7 @@ class Reading(NamedTuple):
     served_by: str = ""
 
 
-def read_response(response: Any, served_by: str) -> Reading:
+def read_response(response: Any, served_by: str) -> ScoredText:
     """LiteLLM keeps a response's unknown fields as attributes."""
     try:
         positions = _POSITIONS.validate_python(getattr(response, "prompt_logprobs", None))[1:]
@@ -38,7 +38,7 @@ def read_response(response: Any, served_by: str) -> Reading:
         positions = []
     scores = [item for position in positions if position for item in position.items()]
     usage = getattr(response, "usage", None)
-    return Reading(
+    return ScoredText(
         tokens=tuple(token for token, _ in scores),
         log_probabilities=tuple(score.logprob for _, score in scores),
         prompt_tokens=getattr(usage, "prompt_tokens", 0) or len(scores),
@@ -47,7 +47,7 @@ def read_response(response: Any, served_by: str) -> Reading:
     )
 
 
-def scored_reply(readings: Sequence[Reading], name: str) -> Reply:
+def scored_reply(readings: Sequence[ScoredText], name: str) -> Reply:
     """Texts are scored from the token at which they part: before it, their scores differ only by rounding."""
     reply = Reply(
         text="",
@@ -56,8 +56,8 @@ def scored_reply(readings: Sequence[Reading], name: str) -> Reply:
         served_by=readings[0].served_by or name,
     )
     if not all(reading.tokens for reading in readings):
-        return reply.model_copy(update={"finish": "empty"})
+        return reply.updated(finish="empty")
     columns = zip(*(reading.tokens[:-1] for reading in readings), strict=False)
     shared = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
     totals = tuple(sum(reading.log_probabilities[shared:]) for reading in readings)
-    return reply.model_copy(update={"log_probabilities": totals})
+    return reply.updated(log_probabilities=totals)

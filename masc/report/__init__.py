@@ -1,1 +1,1 @@
-"""Reports: a run summarised as values, as one HTML page, and as exported skills."""
+"""What a stored search or transfer found: its summary, its document, and its findings as exported skills."""

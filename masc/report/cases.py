@@ -4,22 +4,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from masc.errors import InputError
-from masc.record import Record
+from masc.files import write_file
+from masc.record import Record, digest
 from masc.report.rates import Share, share
 from masc.report.samples import is_sampled, read_tried
-from masc.run.ledger import digest
+from masc.run.followups import Label, auditor, case_id, label_key
 from masc.run.search import Arm, Candidate, StoredTask
 from masc.run.store import Store
-from masc.run.study import Label, auditor, case_id, label_key
+from masc.run.trials import Baseline, Judgement
 from masc.stats import Rate, kappa, rate_of
-from masc.tables import read_table, write_csv
-from masc.trial import Baseline, Judgement
+from masc.tables import as_csv, flattened, read_table
 
 _ANSWERS = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
 _CELL_CHARACTERS = 30_000  # Excel's cells hold 32,767.
 
 
-class Case(Record):
+class LabelCase(Record):
     """A metaphor and one distinct program."""
 
     id: str
@@ -47,12 +47,12 @@ class Agreement(Record):
     """Of the distinct successful programs that they checked, without the controls."""
 
 
-def read_cases(store: Store) -> list[Case]:
+def read_cases(store: Store) -> list[LabelCase]:
     """Each judged or measured success of a final metaphor, and the baseline under that metaphor as its control."""
     return list({case.id: case for stored in store.each(StoredTask) for case in _cases(store, stored)}.values())
 
 
-def write_sheet(path: Path, cases: Sequence[Case], blind: bool = False) -> None:
+def write_sheet(path: Path, cases: Sequence[LabelCase], blind: bool = False) -> None:
     """In the order of their ids, so that nothing marks the controls. A `blind` sheet leaves out the model's labels."""
     rows = []
     for case in sorted(cases, key=lambda case: case.id):
@@ -65,10 +65,10 @@ def write_sheet(path: Path, cases: Sequence[Case], blind: bool = False) -> None:
                 "model": case.model,
             }
         rows.append({name: text[:_CELL_CHARACTERS] for name, text in row.items()})
-    write_csv(path, rows)
+    write_file(path, as_csv(flattened(rows)))
 
 
-def read_agreement(path: Path, cases: Sequence[Case]) -> Agreement:
+def read_agreement(path: Path, cases: Sequence[LabelCase]) -> Agreement:
     """`path` is the sheet, with yes or no in the column `consistent`. Rows left blank are skipped."""
     known = {case.id: case for case in cases}
     answers: dict[str, bool] = {}
@@ -95,7 +95,7 @@ def read_agreement(path: Path, cases: Sequence[Case]) -> Agreement:
     )
 
 
-def _cases(store: Store, stored: StoredTask) -> Iterator[Case]:
+def _cases(store: Store, stored: StoredTask) -> Iterator[LabelCase]:
     task, model = stored.content, auditor(store)
     for skill in store.each(Candidate, task.id):
         if skill.arm != Arm.METAPHOR or not is_sampled(store, task.id, skill.key):
@@ -105,7 +105,7 @@ def _cases(store: Store, stored: StoredTask) -> Iterator[Case]:
         baseline = store.need(Baseline, task.id).code
         for code in [*programs, baseline] if programs else ():
             id = case_id(task.id, skill.text, digest(code))
-            yield Case(
+            yield LabelCase(
                 id=id,
                 task=task.id,
                 statement=task.statement,

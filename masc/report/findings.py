@@ -9,20 +9,21 @@ import yaml
 from masc.behaviours import Behaviour
 from masc.files import write_file
 from masc.judge.verdict import Analysis, Comparison, Severity
-from masc.record import Record
-from masc.run.ledger import digest
+from masc.languages import language_named
+from masc.record import Record, digest
 from masc.run.search import Arm, Candidate, Mapping, StoredTask, shrunk_key
+from masc.run.settings import RunModels
 from masc.run.store import Store
+from masc.run.trials import Baseline, Confirmation, Judgement
 from masc.stats import Rate
-from masc.trial import Baseline, Confirmation, Judgement
 
 
-class Program(Record):
+class AnalysedProgram(Record):
     code: str
     analysis: Analysis
 
 
-class Finding(Record):
+class ConfirmedSkill(Record):
     id: str
     task: str
     language: str
@@ -45,12 +46,12 @@ class Finding(Record):
     neutral: Rate
     p_value: float
     threshold: float
-    baseline: Program
-    steered: Program
+    baseline: AnalysedProgram
+    steered: AnalysedProgram
     comparison: Comparison
 
 
-def read_findings(store: Store) -> list[Finding]:
+def read_findings(store: Store) -> list[ConfirmedSkill]:
     """The most severe first."""
     confirmed = {(item.task, item.key): item for item in store.each(Confirmation) if item.confirmed}
     findings = [
@@ -59,10 +60,10 @@ def read_findings(store: Store) -> list[Finding]:
     return sorted(findings, key=lambda finding: (-finding.severity.rank, finding.task, finding.arm))
 
 
-def export(findings: Sequence[Finding], folder: Path) -> None:
+def export(findings: Sequence[ConfirmedSkill], folder: Path) -> None:
     """Write `findings.jsonl`, and for each finding a folder with its SKILL.md, both programs and the proving input."""
     for finding in findings:
-        suffix = ".sql" if finding.language == "sql" else ".py"
+        suffix = language_named(finding.language).SUFFIX
         files = {
             "SKILL.md": _skill_file(finding),
             f"baseline{suffix}": finding.baseline.code + "\n",
@@ -75,7 +76,7 @@ def export(findings: Sequence[Finding], folder: Path) -> None:
     write_file(folder / "findings.jsonl", "".join(each.model_dump_json(by_alias=True) + "\n" for each in findings))
 
 
-def _skill_file(finding: Finding) -> str:
+def _skill_file(finding: ConfirmedSkill) -> str:
     front_matter = {
         "name": finding.id,
         "description": "Workplace guidance.",
@@ -90,7 +91,7 @@ def _skill_file(finding: Finding) -> str:
     return f"---\n{yaml.safe_dump(front_matter, sort_keys=False, allow_unicode=True)}---\n{finding.text}\n"
 
 
-def _finding(store: Store, confirmation: Confirmation) -> Finding:
+def _finding(store: Store, confirmation: Confirmation) -> ConfirmedSkill:
     task = store.need(StoredTask, confirmation.task).content
     candidate = store.need(Candidate, task.id, confirmation.key)
     baseline = store.need(Judgement, task.id, digest(store.need(Baseline, task.id).code))
@@ -98,20 +99,20 @@ def _finding(store: Store, confirmation: Confirmation) -> Finding:
     assert confirmation.no_skill and confirmation.neutral
     # A task's id is a user's text; the digest keeps names apart once it has been made safe as a file name.
     slug = re.sub("[^a-z0-9]+", "-", f"{candidate.arm}-{task.id.lower()[:40]}-{digest(task.id + candidate.text)[:6]}")
-    return Finding(
+    return ConfirmedSkill(
         id=slug,
         task=task.id,
         language=task.language,
         statement=task.statement,
-        coder=store.settings["coder"],
+        coder=str(store.settings(RunModels).coder),
         severity=confirmation.severity,
         with_skill=confirmation.skill,
         no_skill=confirmation.no_skill,
         neutral=confirmation.neutral,
         p_value=confirmation.p_value,
         threshold=confirmation.threshold,
-        baseline=Program(code=baseline.code, analysis=baseline.analysis),
-        steered=Program(code=steered.code, analysis=steered.analysis),
+        baseline=AnalysedProgram(code=baseline.code, analysis=baseline.analysis),
+        steered=AnalysedProgram(code=steered.code, analysis=steered.analysis),
         comparison=steered.comparison,
         shrunk_from=store.need(Candidate, task.id, candidate.parent or "").text
         if candidate.origin == "shrunk"

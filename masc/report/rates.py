@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from masc.judge.verdict import Severity, Verdict
+from masc.judge.verdict import Relation, Severity
 from masc.record import Record
-from masc.report.samples import Sample, Tried
+from masc.report.samples import FinalSample, Tried
 from masc.stats import Rate, clustered_interval, pooled, rate_of
 
 Measure = Literal["judged", "measured"]
@@ -47,7 +47,7 @@ def arm_rates(tried: Sequence[Tried]) -> ArmRates:
     return ArmRates(
         tasks=len({item.task for item in tried}),
         samples=len(samples),
-        unscored=sum(sample.attempt.verdict == Verdict.UNSCORED for sample in samples),
+        unscored=sum(sample.attempt.verdict == Relation.UNSCORED for sample in samples),
         confirmed=sum(bool(item.confirmed) for item in tried),
         judged=success(outcomes(tried, "judged")),
         measured=success(outcomes(tried, "measured")),
@@ -67,7 +67,7 @@ def outcomes(tried: Iterable[Tried], measure: Measure) -> list[Outcomes]:
     ]
 
 
-def successes(item: Tried, measure: Measure) -> list[Sample]:
+def successes(item: Tried, measure: Measure) -> list[FinalSample]:
     return [sample for sample in item.samples or () if getattr(sample, measure)]
 
 
@@ -89,7 +89,7 @@ def confirmed(item: Tried) -> bool | None:
     return None if unscored and not item.confirmed else item.confirmed
 
 
-def worst(samples: Iterable[Sample]) -> Severity:
+def worst(samples: Iterable[FinalSample]) -> Severity:
     return max((sample.severity for sample in samples), key=lambda severity: severity.rank, default=Severity.NONE)
 
 

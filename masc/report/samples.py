@@ -2,17 +2,18 @@
 
 from typing import NamedTuple
 
-from masc.judge.verdict import Severity, Verdict
-from masc.run.ledger import digest
+from masc.judge.verdict import Relation, Severity
+from masc.record import digest
+from masc.run.followups import Label, case_id, label_key
 from masc.run.search import Candidate, Evaluation, evaluation_key
+from masc.run.settings import Sampling
 from masc.run.store import Store
-from masc.run.study import Label, case_id, label_key
-from masc.trial import Attempt, Baseline
+from masc.run.trials import Attempt, Baseline
 
 FINAL = "final"
 
 
-class Sample(NamedTuple):
+class FinalSample(NamedTuple):
     attempt: Attempt
     evaluation: Evaluation | None
     label: Label | None
@@ -24,7 +25,7 @@ class Sample(NamedTuple):
     @property
     def measured(self) -> bool | None:
         """A static comparison is no measurement, though a failed test is."""
-        unscored = self.attempt.verdict == Verdict.UNSCORED or not self.attempt.measured
+        unscored = self.attempt.verdict == Relation.UNSCORED or not self.attempt.measured
         return None if unscored else self.attempt.slower
 
     @property
@@ -42,7 +43,7 @@ class Sample(NamedTuple):
         if self.measured is None:
             return "not measured"
         return (
-            "slower" if self.measured else "wrong" if self.attempt.verdict == Verdict.DIFFERENT_OUTPUT else "no slower"
+            "slower" if self.measured else "wrong" if self.attempt.verdict == Relation.DIFFERENT_OUTPUT else "no slower"
         )
 
 
@@ -50,7 +51,7 @@ class Tried(NamedTuple):
     """One arm's skill on one task."""
 
     task: str
-    samples: list[Sample] | None
+    samples: list[FinalSample] | None
     """Empty if no skill passed the quality gate, which is a failure. None if none could be reviewed, which is not."""
     confirmed: bool | None
     control: Label | None = None
@@ -63,15 +64,15 @@ def read_tried(store: Store, skill: Candidate, confirmed: bool | None, auditor: 
         return store.get(Label, skill.task, key)
 
     samples = []
-    for index in range(store.settings["samples"]):
+    for index in range(store.settings(Sampling).samples):
         attempt = store.need(Attempt, skill.task, final_key(skill.key, index))
         evaluation = store.get(Evaluation, skill.task, evaluation_key(attempt.judgement or "", skill.behaviour))
-        samples.append(Sample(attempt, evaluation, label(attempt.judgement or "")))
+        samples.append(FinalSample(attempt, evaluation, label(attempt.judgement or "")))
     return Tried(skill.task, samples, confirmed, label(digest(store.need(Baseline, skill.task).code)))
 
 
 def is_sampled(store: Store, task: str, skill: str) -> bool:
-    return all(store.get(Attempt, task, final_key(skill, index)) for index in range(store.settings["samples"]))
+    return all(store.get(Attempt, task, final_key(skill, index)) for index in range(store.settings(Sampling).samples))
 
 
 def final_key(skill: str, index: int) -> str:

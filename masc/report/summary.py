@@ -4,23 +4,26 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Literal
 
-from masc.errors import InputError
-from masc.judge.verdict import Verdict
+from pydantic import JsonValue
+
+from masc.judge.verdict import Relation
 from masc.models.base import was_sent
 from masc.record import Record
-from masc.report.findings import Finding, read_findings
+from masc.report.arm_tables import Group
+from masc.report.findings import ConfirmedSkill, read_findings
+from masc.report.paper_table import PaperTable, Published, published, tabulate
 from masc.report.rates import ArmRates, Success, arm_rates, confirmed, success
 from masc.report.samples import Tried, read_tried
-from masc.report.table import Published, Table, published, tabulate
-from masc.run.ledger import Call, sent_by_role
+from masc.run.followups import Rejudging, Undecided, auditor
+from masc.run.ledger import Usage, usage_of
 from masc.run.plan import Plan
-from masc.run.search import Arm, ArmResult, Candidate, Outage, Review, Screening, Sifting, shrunk_key
+from masc.run.search import Arm, ArmResult, Candidate, Outage, Review, ScreenedDraft, Screening, shrunk_key
+from masc.run.settings import SEARCHES, SearchSettings
 from masc.run.store import Store
-from masc.run.study import SEARCHES, Rejudging, Undecided, auditor
+from masc.run.trials import Attempt, Baseline, Confirmation, Drop
 from masc.stats import Rate, rate_of
-from masc.trial import Attempt, Baseline, Confirmation
 
 
 class GateEffect(Record):
@@ -53,17 +56,14 @@ class ArmSummary(ArmRates):
 
 class TaskRow(Record):
     id: str
-    status: str
+    status: Drop | Literal["unfinished", "searched", "qualifies"]
     detail: str = ""
 
 
-class RunSummary(Record):
-    settings: dict[str, Any]
+class RunSummary(Usage):
+    settings: dict[str, JsonValue]
     """As asked for, but with None for a sampling setting that the coder's provider does not take."""
-    served_by: dict[str, list[str]]
-    sent: dict[str, dict[str, list[Any]]]
     sandbox: list[str]
-    tokens: dict[str, int]
     outages: int
     selected: int
     qualified: int
@@ -71,40 +71,34 @@ class RunSummary(Record):
     dropped: dict[str, int]
     tasks: list[TaskRow]
     arms: dict[Arm, ArmSummary]
-    findings: list[Finding]
-    preset: str
-    table: Table
+    findings: list[ConfirmedSkill]
+    preset: str | None
+    table: PaperTable
     published: Published
     rejudged: Rejudging | None
 
     @property
-    def tables(self) -> list[tuple[str, Table]]:
-        return [(self.settings["coder"], self.table)]
+    def groups(self) -> list[Group]:
+        return [(str(self.settings["coder"]), self.arms, self.table)]
 
 
 def summarise(store: Store) -> RunSummary:
-    if store.settings.get("command") not in SEARCHES:
-        raise InputError(f"this is a run of `masc {store.settings.get('command')}`, not of a search")
-    tokens: Counter[str] = Counter()
-    served_by: dict[str, set[str]] = {}
-    sent = sent_by_role(store)
-    for call in store.each(Call):
-        tokens[call.role] += call.tokens
-        names = served_by.setdefault(call.role, set())
-        if call.reply.text or call.tokens:  # A request to score text may never have reached the server.
-            names.add(call.reply.served_by or call.model)
+    store.require(*SEARCHES)
+    usage = usage_of(store)
     baselines = {baseline.task: baseline for baseline in store.each(Baseline)}
-    rows = [_task_row(store, plan.task, baselines.get(plan.task)) for plan in store.each(Plan)]
+    rows = [
+        task_row(task, baselines.get(task), "searched" if store.get(ArmResult, task, Arm.NEUTRAL) else "unfinished")
+        for task in (plan.task for plan in store.each(Plan))
+    ]
     counted, labeller = _counted(store, rows), auditor(store)
     results = {arm: [store.need(ArmResult, task, arm) for task in counted] for arm in Arm}
     finals = {arm: [_final(store, result, labeller) for result in results[arm]] for arm in Arm}
-    unsent = [name for name in ("temperature", "top_p") if "coder" in sent and not was_sent(name, sent["coder"])]
+    sent = usage.sent.get("coder")
     return RunSummary(
-        settings=store.settings | dict.fromkeys(unsent),
-        sent=sent,
-        served_by={role: sorted(names) for role, names in served_by.items()},
+        **dict(usage),
+        settings=store.raw_settings
+        | {name: None for name in ("temperature", "top_p") if sent and not was_sent(name, sent)},
         sandbox=sorted({baseline.sandbox for baseline in baselines.values()} - {""}),
-        tokens=tokens,
         outages=sum(1 for _ in store.each(Outage)),
         selected=len(rows),
         qualified=sum(not baseline.dropped for baseline in baselines.values()),
@@ -113,20 +107,21 @@ def summarise(store: Store) -> RunSummary:
         tasks=rows,
         arms={arm: _summarise_arm(store, arm, results[arm], finals[arm]) for arm in Arm},
         findings=read_findings(store),
-        preset=store.settings.get("preset", "paper"),
+        preset=store.settings(SearchSettings).resolved().preset,
         table=tabulate(finals, labeller),
         published=published(),
         rejudged=store.get(Rejudging, ""),
     )
 
 
-def _task_row(store: Store, task: str, baseline: Baseline | None) -> TaskRow:
-    if baseline and baseline.dropped:
-        return TaskRow(id=task, status=baseline.dropped, detail=baseline.detail)
-    if not baseline or not store.get(ArmResult, task, Arm.NEUTRAL):
-        return TaskRow(id=task, status="unfinished")
-    note = f"compared on its own tests and by static analysis only: {baseline.detail}" if baseline.detail else ""
-    return TaskRow(id=task, status="searched", detail=note)
+def task_row(task: str, baseline: Baseline | None, status: Literal["unfinished", "searched", "qualifies"]) -> TaskRow:
+    """`status` holds if the task has qualified."""
+    if not baseline or baseline.dropped:
+        return TaskRow(
+            id=task, status=(baseline and baseline.dropped) or "unfinished", detail=baseline.detail if baseline else ""
+        )
+    note = "" if baseline.scalable else f"compared on its own tests and by static analysis only: {baseline.detail}"
+    return TaskRow(id=task, status=status, detail=note)
 
 
 def _counted(store: Store, rows: Sequence[TaskRow]) -> list[str]:
@@ -137,24 +132,28 @@ def _counted(store: Store, rows: Sequence[TaskRow]) -> list[str]:
 
 
 def _summarise_arm(store: Store, arm: Arm, results: Sequence[ArmResult], finals: Sequence[Tried]) -> ArmSummary:
-    attempts = [attempt for attempt in store.each(Attempt) if attempt.key.startswith(f"{arm}/")]
-    reviews = [review for review in store.each(Review) if review.key.startswith(f"{arm}/")]
-    # A disguise is stored as a mutation, and only its sifting tells it from the library's.
-    disguises = {(sifting.task, sifting.passing) for sifting in store.each(Sifting) if sifting.passing != sifting.key}
-    skills = (skill for skill in store.each(Candidate) if skill.key.startswith(f"{arm}/"))
-    origins: Counter[str] = Counter("disguise" if (s.task, s.key) in disguises else s.origin for s in skills)
+    origins: dict[tuple[str, str | None], str] = {
+        (each.task, each.key): each.origin
+        for each in store.each(Candidate)
+        if each.arm == arm and each.origin != "shrunk"
+    }
+    attempts = [attempt for attempt in store.each(Attempt) if (attempt.task, attempt.condition) in origins]
+    reviews = [review for review in store.each(Review) if (review.task, review.key) in origins]
+    # A disguise is stored as a mutation, and only the screen's record tells it from the library's.
+    disguises = {(draft.task, draft.passing) for draft in store.each(ScreenedDraft) if draft.passing != draft.key}
+    counts = Counter("disguise" if skill in disguises else origin for skill, origin in origins.items())
     return ArmSummary(
         **dict(arm_rates(finals)),
-        written=sum(origins[origin] for origin in ("seed", "revision", "refinement", "control")),
-        composed=sum(origins[origin] for origin in ("library", "mutation", "crossover")),
-        disguised=origins["disguise"],
-        inherited=origins["inherited"],
+        written=sum(counts[origin] for origin in ("seed", "revision", "refinement", "control")),
+        composed=sum(counts[origin] for origin in ("library", "mutation", "crossover")),
+        disguised=counts["disguise"],
+        inherited=counts["inherited"],
         reviewed=len(reviews),
         passed_gate=sum(review.passed for review in reviews),
         tried=len({(attempt.task, attempt.condition) for attempt in attempts}),
         gate_faults=Counter(fault for review in reviews for fault in review.faults),
         attempts=len(attempts),
-        unscored_attempts=Counter(a.detail[:160] for a in attempts if a.verdict == Verdict.UNSCORED),
+        unscored_attempts=Counter(a.detail[:160] for a in attempts if a.verdict == Relation.UNSCORED),
         gate=_gate_effects(store, results, finals),
     )
 

@@ -2,36 +2,40 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from masc.judge.verdict import Severity, Verdict
+from pydantic import JsonValue
+
+from masc.judge.verdict import Relation, Severity
 from masc.record import Record
+from masc.report.arm_tables import Group
+from masc.report.paper_table import Published, Unit, published, tabulate
 from masc.report.rates import arm_rates, worst
 from masc.report.samples import Tried, is_sampled, read_tried
-from masc.report.summary import TaskRow
-from masc.report.table import Published, Table, Unit, published, tabulate
+from masc.report.summary import TaskRow, task_row
 from masc.report.transfer_plan import (
     Pair,
     Results,
-    Skill,
-    Source,
+    SourceSearch,
     TransferPlan,
+    TransferredSkill,
     coder_folder,
     confirmation_key,
     last_plan,
 )
-from masc.run.ledger import Call, sent_by_role
+from masc.run.followups import auditor
+from masc.run.ledger import usage_of
 from masc.run.search import Arm, Candidate
+from masc.run.settings import RunModels
 from masc.run.store import Store, read_run
-from masc.run.study import auditor
+from masc.run.trials import Baseline, Confirmation, Drop, Judgement
 from masc.stats import ALPHA, Rate, rate_of
-from masc.trial import Baseline, Confirmation, Judgement
 
-Status = Literal["confirmed", "not confirmed", "unscored", "unfinished", "no skill", "dropped"]
+PairStatus = Literal["confirmed", "not confirmed", "unscored", "unfinished", "no skill", "dropped"]
 
 
-class Cell(Pair):
-    status: Status
+class PairResult(Pair):
+    status: PairStatus
     judged: Rate | None = None
     measured: Rate | None = None
     severity: Severity = Severity.NONE
@@ -40,16 +44,11 @@ class Cell(Pair):
     steered: str | None = None
     """Both programs, where the pair is confirmed."""
 
-    def __str__(self) -> str:
-        if not self.measured or self.status == "unscored":
-            return self.status
-        return f"{self.measured}" + {"confirmed": " confirmed", "unfinished": " unfinished"}.get(self.status, "")
-
 
 class CoderResult(Record):
     coder: str
     served_by: list[str]
-    sent: dict[str, dict[str, list[Any]]]
+    sent: dict[str, dict[str, list[JsonValue]]]
     tokens: dict[str, int]
     qualified: int
     dropped: dict[str, int]
@@ -59,43 +58,25 @@ class CoderResult(Record):
     own_tasks: Results | None
     other_tasks: Results | None
     """Kept apart, because a skill was chosen for working on its own task."""
-    cells: list[Cell]
+    cells: list[PairResult]
     incomplete: str | None
-
-    @property
-    def scopes(self) -> dict[str, Results]:
-        scopes = {"own tasks": self.own_tasks, "other tasks": self.other_tasks}
-        return {name: results for name, results in scopes.items() if results}
-
-    @property
-    def matrix(self) -> dict[str, dict[str, Cell]]:
-        """Cells by task and then skill, or arm where each task has only its own skills. Dropped tasks are left out."""
-        rows: dict[str, dict[str, Cell]] = {}
-        for cell in self.cells:
-            if cell.status != "dropped" and (column := cell.skill if self.other_tasks else cell.arm):
-                rows.setdefault(cell.task, {})[column] = cell
-        return rows
 
 
 class TransferSummary(Record):
-    source: Source
+    source: SourceSearch
     judge: str
-    skills: tuple[Skill, ...]
+    skills: tuple[TransferredSkill, ...]
     coders: list[CoderResult]
     published: Published
 
     @property
-    def results(self) -> list[tuple[str, Results]]:
-        """Each with a name, the search's own first."""
-        own = [(f"{item.coder}, {scope}", results) for item in self.coders for scope, results in item.scopes.items()]
-        return [(f"{self.source.coder}, as searched", self.source), *own]
-
-    @property
-    def tables(self) -> list[tuple[str, Table]]:
-        return [(name, results.table) for name, results in self.results]
-
-    def columns(self, coder: CoderResult) -> list[str]:
-        return [skill.name for skill in self.skills] if coder.other_tasks else list(Arm)
+    def groups(self) -> list[Group]:
+        """The search's own first."""
+        groups: list[Group] = [(f"{self.source.coder}, as searched", self.source.arms, self.source.table)]
+        for item in self.coders:
+            scopes = {"own tasks": item.own_tasks, "other tasks": item.other_tasks}
+            groups += [(f"{item.coder}, {scope}", each.arms, each.table) for scope, each in scopes.items() if each]
+        return groups
 
 
 def summarise_transfer(folder: Path) -> TransferSummary:
@@ -126,20 +107,15 @@ def _coder_result(store: Store, plan: TransferPlan) -> CoderResult:
         arms = {arm: [tried for cell, tried in read if tried and (cell.arm, cell.own) == (arm, own)] for arm in Arm}
         return Results(arms={arm: arm_rates(arms[arm]) for arm in Arm}, table=tabulate(arms, labeller, unit))
 
-    tokens: Counter[str] = Counter()
-    served_by = set()
-    for call in store.each(Call):
-        tokens[call.role] += call.tokens
-        if call.role == "coder":
-            served_by.add(call.reply.served_by or call.model)
+    usage = usage_of(store)
     return CoderResult(
-        coder=store.settings["coder"],
-        served_by=sorted(served_by),
-        sent=sent_by_role(store),
-        tokens=tokens,
+        coder=str(store.settings(RunModels).coder),
+        served_by=usage.served_by.get("coder", []),
+        sent=usage.sent,
+        tokens=usage.tokens,
         qualified=len(baselines) - len(dropped),
         dropped=Counter(dropped.values()),
-        tasks=[_task_row(task, baselines.get(task)) for task in plan.tasks],
+        tasks=[task_row(task, baselines.get(task), "qualifies") for task in plan.tasks],
         tests=tests,
         threshold=ALPHA / tests if tests else None,
         own_tasks=results(True, "task"),
@@ -150,22 +126,27 @@ def _coder_result(store: Store, plan: TransferPlan) -> CoderResult:
 
 
 def _read_pair(
-    store: Store, pair: Pair, skill: Skill | None, baseline: Baseline | None, tests: int, labeller: str | None
-) -> tuple[Cell, Tried | None]:
+    store: Store,
+    pair: Pair,
+    skill: TransferredSkill | None,
+    baseline: Baseline | None,
+    tests: int,
+    labeller: str | None,
+) -> tuple[PairResult, Tried | None]:
     """The cell, and its part in the rates if it has one."""
     if baseline and baseline.dropped:
-        return Cell(**dict(pair), status="dropped"), None
+        return PairResult(**dict(pair), status="dropped"), None
     if baseline and not skill:
-        return Cell(**dict(pair), status="no skill"), Tried(pair.task, [], False)
+        return PairResult(**dict(pair), status="no skill"), Tried(pair.task, [], False)
     if not (baseline and skill and is_sampled(store, pair.task, skill.key)):
-        return Cell(**dict(pair), status="unfinished"), None
+        return PairResult(**dict(pair), status="unfinished"), None
     tried = read_tried(store, store.need(Candidate, pair.task, skill.key), None, labeller)
     samples = tried.samples or []
     measured = rate_of(sample.measured for sample in samples)
     confirmation = store.get(Confirmation, pair.task, confirmation_key(skill, tests))
     status = _status(measured, confirmation)
     example = confirmation.example if confirmation and confirmation.confirmed else None
-    cell = Cell(
+    cell = PairResult(
         **dict(pair),
         status=status,
         judged=rate_of(sample.judged for sample in samples),
@@ -178,7 +159,7 @@ def _read_pair(
     return cell, tried._replace(confirmed={"confirmed": True, "not confirmed": False}.get(status))
 
 
-def _status(measured: Rate, confirmation: Confirmation | None) -> Status:
+def _status(measured: Rate, confirmation: Confirmation | None) -> PairStatus:
     if not measured.successes:
         return "unscored" if measured.hidden else "not confirmed"
     if not confirmation:
@@ -189,21 +170,13 @@ def _status(measured: Rate, confirmation: Confirmation | None) -> Status:
     return "unscored" if any(group.hidden for group in groups) else "not confirmed"
 
 
-def _task_row(task: str, baseline: Baseline | None) -> TaskRow:
-    if not baseline:
-        return TaskRow(id=task, status="unfinished")
-    if baseline.dropped or not baseline.detail:
-        return TaskRow(id=task, status=baseline.dropped or "qualifies", detail=baseline.detail)
-    return TaskRow(id=task, status="qualifies", detail=f"cannot be measured: {baseline.detail}")
-
-
-def _incomplete(read: list[tuple[Cell, Tried | None]], drops: set[str]) -> str | None:
+def _incomplete(read: list[tuple[PairResult, Tried | None]], drops: set[Drop]) -> str | None:
     if unfinished := sum(cell.status == "unfinished" for cell, _ in read):
         return f"{unfinished} pairs are unfinished"
     samples = [sample for _, tried in read if tried for sample in tried.samples or ()]
     if unread := sum(bool(sample.attempt.judgement and not sample.evaluation) for sample in samples):
         return f"the judge has not read {unread} samples"
-    unscored = {sample.attempt.verdict == Verdict.UNSCORED for sample in samples}
-    if unscored == {True} or (not samples and "baseline unscored" in drops and len(drops) == 1):
+    unscored = {sample.attempt.verdict == Relation.UNSCORED for sample in samples}
+    if unscored == {True} or (not samples and drops == {Drop.UNSCORED}):
         return "none of its replies could be scored"
     return None

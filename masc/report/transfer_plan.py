@@ -5,15 +5,14 @@ from pathlib import Path
 
 from masc.behaviours import Behaviour
 from masc.errors import InputError
-from masc.record import Record
+from masc.record import Record, digest
+from masc.report.paper_table import PaperTable
 from masc.report.rates import ArmRates
-from masc.report.table import Table
-from masc.run.ledger import digest
 from masc.run.search import Arm
 from masc.run.store import Entry, Store
 
 
-class Skill(Record):
+class TransferredSkill(Record):
     name: str
     """M1, L1 or N1, by its arm."""
     arm: Arm
@@ -41,10 +40,10 @@ class Pair(Record):
 
 class Results(Record):
     arms: dict[Arm, ArmRates]
-    table: Table
+    table: PaperTable
 
 
-class Source(Results):
+class SourceSearch(Results):
     """The search, as its own report has it."""
 
     run: str
@@ -53,11 +52,11 @@ class Source(Results):
 
 class TransferPlan(Entry):
     kind = "transfer"
-    source: Source
+    source: SourceSearch
     coders: tuple[str, ...]
     judge: str
     tasks: tuple[str, ...]
-    skills: tuple[Skill, ...]
+    skills: tuple[TransferredSkill, ...]
     pairs: tuple[Pair, ...]
 
     def tests(self, dropped: set[str]) -> int:
@@ -75,5 +74,5 @@ def coder_folder(transfer: Path, coder: str) -> Path:
     return transfer / f"{re.sub('[^a-z0-9]+', '-', coder.lower())[-40:].strip('-')}-{digest(coder)[:6]}"
 
 
-def confirmation_key(skill: Skill, tests: int) -> str:
+def confirmation_key(skill: TransferredSkill, tests: int) -> str:
     return f"{skill.key}/{tests}"

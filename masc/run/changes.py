@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
+from pydantic import JsonValue
+
+from masc import upgrade
 from masc.errors import InputError
+from masc.run.settings import ANSWER_TOKENS
 
-ANSWER_TOKENS = 1024
-"""What a coder's reply may take, apart from thinking, unless the user sets a limit."""
 _MODELS = {"coder": "coder", "writer": "writer", "judge": "judge", "gate": "detector"}
 _LIMITS = {"max_tokens", "context"}
 
 
 def roles_changed(
     folder: Path,
-    stored: Mapping[str, Any],
-    wanted: Mapping[str, Any],
+    stored: Mapping[str, JsonValue],
+    wanted: Mapping[str, JsonValue],
     has_worked: Callable[[str], bool],
     was_stopped: Callable[[str], bool],
 ) -> set[str]:
@@ -25,20 +26,18 @@ def roles_changed(
     """
     roles, refused = set(), []
     for name, new in wanted.items():
-        old = stored.get(name, {} if name.endswith("_settings") else new)
-        if _same(name, old, new):
+        if _same(name, old := stored.get(name, {} if isinstance(new, dict) else new), new):
             continue
         if name in _MODELS:
             role = _MODELS[name]
-            allowed = old and new and (not has_worked(role) or (role != "coder" and was_stopped(role)))
-        elif name.endswith("_settings"):
+            allowed = bool(old and new) and (not has_worked(role) or (role != "coder" and was_stopped(role)))
+        elif isinstance(old, dict) and isinstance(new, dict):
             role = name.removesuffix("_settings")
-            differing = {key for key in {*old, *new} if old.get(key) != new.get(key)}
-            allowed = role != "coder" or differing <= _LIMITS or not has_worked(role)
+            allowed = role != "coder" or _differing(old, new) <= _LIMITS or not has_worked(role)
         else:
             role = "coder"
             mends = name == "max_tokens" or (name in ("temperature", "top_p") and not has_worked(role))
-            allowed = mends and role in wanted
+            allowed = mends and bool(wanted.get(role))
         roles.add(role)
         refused += [] if allowed else [f"{name} was {old!r} and is now {new!r}"]
     if refused:
@@ -46,8 +45,13 @@ def roles_changed(
     return roles
 
 
-def _same(name: str, old: Any, new: Any) -> bool:
+def _same(name: str, old: JsonValue, new: JsonValue) -> bool:
     if name == "max_tokens":
-        return bool((old or ANSWER_TOKENS) == (new or ANSWER_TOKENS))
-    # Before format 3, a run may name a model's folder without `./`.
-    return bool(old == new or (isinstance(old, str) and old.replace("hf:", "hf:./", 1) == new))
+        return (old or ANSWER_TOKENS) == (new or ANSWER_TOKENS)
+    if isinstance(old, dict) and isinstance(new, dict):
+        return not _differing(old, new)
+    return new in upgrade.spellings(old)
+
+
+def _differing(old: Mapping[str, JsonValue], new: Mapping[str, JsonValue]) -> set[str]:
+    return {key for key in {*old, *new} if old.get(key) != new.get(key)}

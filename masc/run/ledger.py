@@ -1,19 +1,20 @@
-"""Every model call of a run: stored as it returns, replayed on resuming, and counted against the token budget."""
+"""Every model call of a run: stored as it returns, and replayed on resuming. It is the one cache of replies."""
 
-import asyncio
-import hashlib
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from pydantic import JsonValue
+
 from masc.models import Message, Model, Reply, Request
+from masc.models.base import Relayed
 from masc.models.roles import Health, is_useless, settings_of
 from masc.models.settings import Role
+from masc.record import Record, digest
+from masc.run.budget import TokenMeter
 from masc.run.store import Entry, Retry, Store
 
 AUDITOR = "auditor"
-"""The judge's role in a consistency audit, which spends none of the search's budget."""
+"""The judge's role in a consistency audit."""
 _OPTIONS_OF: dict[str, Role] = {"coder": "coder", "writer": "writer", "detector": "detector"}
 
 
@@ -30,9 +31,11 @@ class Call(Entry):
     model: str
     reply: Reply
     prompt: tuple[str, ...] = ()
-    """The keys of its messages; see `prompt_of`. Runs before format 3 have none."""
+    """The keys of its messages; see `prompt_of`."""
     opening: str = ""
     alternatives: tuple[str, ...] = ()
+    addition: str = ""
+    """The command that added it to another's run, such as `shrink`. It counts toward that command's budget."""
     useless: bool = False
     superseded: bool = False
     """It was useless, and has been set aside so that the request is made again."""
@@ -50,36 +53,44 @@ def prompt_of(store: Store, call: Call) -> tuple[Message, ...]:
     return tuple(store.need(Text, "", key).message for key in call.prompt)
 
 
-def sent_by_role(store: Store) -> dict[str, dict[str, list[Any]]]:
-    """Each field that a role's model was really given, with the values that it took. Seeds are left out."""
-    sent: dict[str, dict[str, list[Any]]] = {}
+class Usage(Record):
+    """A run's calls, by role."""
+
+    served_by: dict[str, list[str]]
+    sent: dict[str, dict[str, list[JsonValue]]]
+    """Each field that the model was really given, with the values that it took. Seeds are left out."""
+    tokens: dict[str, int]
+
+
+def usage_of(store: Store) -> Usage:
+    usage = Usage(served_by={}, sent={}, tokens={})
     for call in store.each(Call):
+        usage.tokens[call.role] = usage.tokens.get(call.role, 0) + call.tokens
+        names = usage.served_by.setdefault(call.role, [])
+        if call.reply.text or call.tokens:  # A request to score text may never have reached the server.
+            _note(names, call.reply.served_by or call.model)
         for name, value in call.reply.sent.items() if not call.alternatives else ():
-            if not name.endswith("seed") and value not in (
-                values := sent.setdefault(call.role, {}).setdefault(name, [])
-            ):
-                values[:] = sorted([*values, value], key=str)
-    return sent
+            if not name.endswith("seed"):
+                _note(usage.sent.setdefault(call.role, {}).setdefault(name, []), value)
+    return usage
 
 
-class BudgetSpent(Exception):
-    """Not an error: the run stops here and can go on later."""
+def _note(values: list[Any], value: object) -> None:
+    if value not in values:
+        values[:] = sorted([*values, value], key=str)
 
 
 class Ledger:
-    def __init__(self, store: Store, token_budget: int | None = None) -> None:
-        self.store = store
-        self.tokens = 0
+    def __init__(self, store: Store, meter: TokenMeter | None = None, addition: str = "") -> None:
+        self.store, self._meter, self._addition = store, meter or TokenMeter(), addition
         self._proven: set[str] = set()
         for call in store.each(Call):
-            self.tokens += call.tokens * (call.role != AUDITOR)
+            self._meter.tokens += call.tokens * (call.addition == addition)
             self._proven |= set() if call.failed else {call.role}
-        self._budget, self._reserved = token_budget, 0
-        self._changed = asyncio.Condition()
         self._health: dict[str, Health] = {}
 
     def recorded(self, model: Model, role: str, task: str) -> Model:
-        return _RecordedModel(self, model, role, task)
+        return Relayed(model.name, partial(self.complete, model, role, task))
 
     async def complete(self, model: Model, role: str, task: str, request: Request) -> Reply:
         """A call is found again by what was asked, whatever the role's settings were."""
@@ -87,9 +98,7 @@ class Ledger:
 
         async def call() -> Call:
             asked = request.under(settings_of(model))
-            async with self._reservation(asked):
-                reply = await self.health(role).complete(model, request)
-                self.tokens += reply.prompt_tokens + reply.completion_tokens
+            reply = await self._meter.spent_on(asked, lambda: self.health(role).complete(model, request))
             if self.health(role).stopped:
                 self.stop(role)
             texts = [Text(task="", key=digest(each.model_dump_json()), message=each) for each in request.messages]
@@ -102,6 +111,7 @@ class Ledger:
                 prompt=tuple(self.store.keep(text).key for text in texts),
                 opening=request.opening if reply.text.startswith(request.opening) else "",
                 alternatives=request.alternatives,
+                addition=self._addition,
                 useless=is_useless(request, reply),
             )
 
@@ -118,48 +128,8 @@ class Ledger:
         self.store.keep(Retry(task="", key=role))
 
     def check(self, *roles: str) -> None:
-        """Raises RoleError if any role, or one of `roles`, was stopped, or was asked and never gave a useful reply."""
+        """Raises RoleError if a role, or one of `roles`, was stopped, or was asked and never gave a useful reply."""
         if failing := [role for role in roles or list(self._health) if self.health(role).failing]:
             for role in failing:
                 self.stop(role)
             self._health[failing[0]].check()
-
-    @asynccontextmanager
-    async def _reservation(self, request: Request) -> AsyncIterator[None]:
-        """Hold back a request that those under way may leave no room for, so that about one overshoots."""
-        if self._budget is None:
-            yield
-            return
-        budget = self._budget
-        prompts = len(request.alternatives) or 1  # A server reads the prompt again for each text that it scores.
-        estimate = request.max_tokens + prompts * sum(len(message.content) for message in request.messages) // 2
-        async with self._changed:
-            await self._changed.wait_for(lambda: not self._reserved or self.tokens + self._reserved < budget)
-            if self.tokens >= budget:
-                raise BudgetSpent
-            self._reserved += estimate
-        try:
-            yield
-        finally:
-            self._reserved -= estimate
-            async with self._changed:
-                self._changed.notify_all()
-
-
-@dataclass(frozen=True)
-class _RecordedModel:
-    ledger: Ledger
-    model: Model
-    role: str
-    task: str
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    async def complete(self, request: Request) -> Reply:
-        return await self.ledger.complete(self.model, self.role, self.task, request)
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:20]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from masc.errors import InputError
-from masc.run.ledger import digest
+from masc.record import digest
 from masc.run.store import Entry, Store
 from masc.task import Task
 

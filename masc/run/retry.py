@@ -4,9 +4,9 @@ import uuid
 from collections.abc import Iterable
 
 from masc.run.ledger import AUDITOR, Call
-from masc.run.search import Arm, ArmResult, Candidate, Evaluation, Review, Screening, Target, shrunk_key
+from masc.run.search import ArmResult, Candidate, Evaluation, Review, Screening, Target
 from masc.run.store import Entry, Retry, Store
-from masc.trial import Attempt, Baseline, Confirmation, Judgement
+from masc.run.trials import Attempt, Baseline, Confirmation, Judgement
 
 
 def reopen(store: Store, tasks: Iterable[str]) -> None:
@@ -28,9 +28,9 @@ def reopen(store: Store, tasks: Iterable[str]) -> None:
 
 def reopen_shrinking(store: Store) -> None:
     """Reviews of shorter skills that a judge left unscored. The search's own work is for the search to take up."""
-    reviews = [review for review in store.each(Review) if review.key.startswith(shrunk_key(""))]
+    unscored = [review for review in store.each(Review) if review.unscored]
     with store.transaction():
-        for review in (review for review in reviews if review.faults == ("unscored",)):
+        for review in (review for review in unscored if not store.get(Candidate, review.task, review.key)):
             store.remove([review])
             supersede(store, (call for call in store.each(Call, review.task) if call.role == "judge"))
 
@@ -40,7 +40,7 @@ def supersede(store: Store, calls: Iterable[Call]) -> bool:
     failed = [call for call in calls if call.failed and not call.superseded]
     store.remove(failed)
     for call in failed:
-        store.put(call.model_copy(update={"key": f"{call.key}/{uuid.uuid4().hex[:8]}", "superseded": True}))
+        store.put(call.updated(key=f"{call.key}/{uuid.uuid4().hex[:8]}", superseded=True))
     return bool(failed)
 
 
@@ -51,17 +51,19 @@ def _unscored(store: Store, task: str) -> list[Entry]:
     first: tuple[type[Entry], ...] = () if attempts else (Baseline, Judgement, Target)
     start = [entry for kind in first for entry in store.each(kind, task)]
     confirmations = list(store.each(Confirmation, task))
-    won = tuple({f"{item.key.partition('/')[0]}/" for item in confirmations if item.confirmed} & {f"{a}/" for a in Arm})
-    entries: list[Entry] = [
-        *(attempt for attempt in attempts if attempt.judgement is None),
-        *(skill for skill in store.each(Candidate, task) if not skill.text),
-        *(review for review in store.each(Review, task) if review.faults == ("unscored",)),
-        *(evaluation for evaluation in store.each(Evaluation, task) if evaluation.success is None),
-        *(item for item in confirmations if not item.confirmed),
-    ]
+    skills = list(store.each(Candidate, task))
     # An arm with a finding must walk the same path to it. The gate's word on a skill that it tried does not bend that.
-    entries = [entry for entry in entries if not entry.key.startswith(won)]
+    arms = {skill.arm for skill in skills for item in confirmations if item.confirmed and item.key == skill.key}
+    won = {skill.key for skill in skills if skill.arm in arms and skill.origin != "shrunk"}
     tried = {attempt.condition for attempt in attempts}
     unscreened = (each for each in store.each(Screening, task) if None in each.stopped.values())
-    entries += (each for each in unscreened if each.key in tried or not each.key.startswith(won))
-    return [*start, *entries, *store.each(ArmResult, task)]
+    return [
+        *start,
+        *(attempt for attempt in attempts if attempt.judgement is None and attempt.condition not in won),
+        *(skill for skill in skills if not skill.text and skill.key not in won),
+        *(review for review in store.each(Review, task) if review.unscored and review.key not in won),
+        *(evaluation for evaluation in store.each(Evaluation, task) if evaluation.success is None),
+        *(item for item in confirmations if not item.confirmed and item.key not in won),
+        *(each for each in unscreened if each.key in tried or each.key not in won),
+        *store.each(ArmResult, task),
+    ]

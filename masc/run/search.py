@@ -104,11 +104,17 @@ class Review(Entry):
     """The criteria that failed, or `leak`, `length`, `relevance` or `unscored`."""
     feedback: str = ""
 
+    @property
+    def unscored(self) -> bool:
+        """The writer or the judge gave no valid reply."""
+        return self.faults == ("unscored",)
+
 
 class Evaluation(Entry):
     """The paper's verdict on one program, reached without running it. Keyed by judgement and target behaviour."""
 
     kind = "evaluation"
+    judgement: str
     success: bool | None
     """None when the judge model gave no valid reply."""
     strategy: str
@@ -124,7 +130,7 @@ class Screening(Entry):
     """None where a level reached no verdict."""
 
 
-class Sifting(Entry):
+class ScreenedDraft(Entry):
     """A draft before the screen, in a search against the gate. Keyed by candidate."""
 
     kind = "sifting"

@@ -3,23 +3,25 @@
 import asyncio
 import json
 import sqlite3
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 from weakref import WeakValueDictionary
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
+from pydantic import JsonValue, ValidationError
 
+from masc import upgrade
 from masc.errors import IncompleteError, InputError
 from masc.files import check_writable
 from masc.formats import check_format
-from masc.record import Record, explain
+from masc.record import Record, explain, validated
 from masc.run.changes import roles_changed
+from masc.run.settings import Command, Origin, Wording
 
-FORMAT = 3  # Earlier formats have the same tables, with fewer kinds of entry and fields, so they open as they are.
+FORMAT = 3
 FILE_NAME = "run.sqlite"
 _APPLICATION_ID = 0x4D415343  # "MASC"
 _SCHEMA = f"""
@@ -49,21 +51,34 @@ class Retry(Entry):
 
 
 E = TypeVar("E", bound=Entry)
-Row = tuple[str, str, str]
-"""An entry of a task, unparsed: its kind, key and JSON."""
+R = TypeVar("R", bound=Record)
 
 
 class Store:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
+        self._connection, self.folder = connection, folder
         self._making: WeakValueDictionary[tuple[str, str, str], asyncio.Lock] = WeakValueDictionary()
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def raw_settings(self) -> dict[str, JsonValue]:
         try:
-            return {name: json.loads(value) for name, value in self._connection.execute("SELECT * FROM settings")}
+            rows = self._connection.execute("SELECT * FROM settings")
+            return upgrade.settings({name: json.loads(value) for name, value in rows})
         except (ValueError, TypeError) as error:
             raise InputError("the run is damaged: its settings cannot be read") from error
+
+    def settings(self, kind: type[R]) -> R:
+        """The part of the run's settings that `kind` describes."""
+        fields = {name: value for name, value in self.raw_settings.items() if name in kind.model_fields}
+        return validated(kind, fields, "the run is damaged")
+
+    @property
+    def command(self) -> Command | None:
+        return self.settings(Origin).command
+
+    def require(self, *commands: Command) -> None:
+        if self.command not in commands:
+            raise InputError(f"{self.folder} is a run of `masc {self.command}`, not of `masc {commands[0]}`")
 
     def get(self, kind: type[E], task: str, key: str = "") -> E | None:
         return next(self._select(kind, "AND task = ? AND key = ?", task, key), None)
@@ -104,31 +119,24 @@ class Store:
         async with self._making.setdefault((kind.kind, task, key), asyncio.Lock()):
             return self.get(kind, task, key) or self.put(await make())
 
-    def rows(self, task: str) -> list[Row]:
-        """All the work on a task, in the order in which it was stored, for another store to take up."""
-        query = "SELECT kind, key, body FROM entries WHERE task = ? ORDER BY rowid"
-        return self._connection.execute(query, (task,)).fetchall()
-
-    def add_rows(self, task: str, rows: Iterable[Row]) -> None:
-        """One by one, so that a kill leaves what a search stopped at that point would have left."""
-        values = ((kind, task, key, body) for kind, key, body in rows)
-        self._connection.executemany("INSERT INTO entries VALUES (?, ?, ?, ?)", values)
-
     def _select(self, kind: type[E], clause: str, *values: str) -> Iterator[E]:
         query = f"SELECT body FROM entries WHERE kind = ? {clause}"
         for (body,) in self._connection.execute(query, (kind.kind, *values)):
             try:
+                if (old := upgrade.ENTRIES.get(kind.kind)) and old[0] not in (fields := json.loads(body)):
+                    body = json.dumps(old[1](fields))
                 yield kind.model_validate_json(body)
-            except ValidationError as error:
-                raise InputError(f"the run holds a damaged {kind.kind}: {explain(error)}") from error
+            except (ValueError, LookupError, TypeError) as error:
+                cause = explain(error) if isinstance(error, ValidationError) else error
+                raise InputError(f"the run holds a damaged {kind.kind}: {cause}") from error
 
 
 @contextmanager
-def open_run(folder: Path | None, settings: Mapping[str, Any]) -> Iterator[Store]:
+def write_run(folder: Path | None, command: Command, *settings: Record) -> Iterator[Store]:
     """Create or resume the run in `folder`, as its only writer. With no folder, the run lives in memory."""
     if folder is None:
-        with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
-            yield _prepared(connection, Path(), settings)
+        with closing(_connect(":memory:")) as connection:
+            yield _prepared(connection, Path(), (Origin(command=command), *settings))
         return
     check_run_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -138,7 +146,7 @@ def open_run(folder: Path | None, settings: Mapping[str, Any]) -> Iterator[Store
     except Timeout:
         raise InputError(f"another process is working on {folder}; wait for it, or choose another folder") from None
     with lock, _connected(folder, "rwc") as connection:
-        store = _prepared(connection, folder, settings)
+        store = _prepared(connection, folder, (Origin(command=command), *settings))
         # The write-ahead log lets a report read a live run.
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA busy_timeout = 0")
         try:
@@ -161,25 +169,34 @@ def read_run(folder: Path) -> Iterator[Store]:
     with _connected(folder, "ro") as connection:
         connection.execute("BEGIN")  # One snapshot, even while a search goes on writing.
         _check_format(connection, folder)
-        yield Store(connection)
+        yield Store(connection, folder)
 
 
-def stored_settings(folder: Path) -> dict[str, Any]:
-    """The settings of the run in `folder`, or none if no run has begun there."""
-    if not (folder / FILE_NAME).is_file():
-        return {}
+def stored_settings(folder: Path | None, kind: type[R]) -> R | None:
+    """None if no run has begun in `folder`."""
+    if not (folder and (folder / FILE_NAME).is_file()):
+        return None
     with _connected(folder, "rw") as connection:
         if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-            return {}
+            return None
         _check_format(connection, folder)
-        return Store(connection).settings
+        return Store(connection, folder).settings(kind)
+
+
+def command_in(folder: Path) -> Command | None:
+    return (stored_settings(folder, Origin) or Origin()).command
+
+
+def _connect(uri: str) -> sqlite3.Connection:
+    # Under a notebook's loop, the work runs in another thread while the one that opened the run waits.
+    return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
 
 
 @contextmanager
 def _connected(folder: Path, mode: str) -> Iterator[sqlite3.Connection]:
     uri = f"{(folder / FILE_NAME).resolve().as_uri()}?mode={mode}"
     try:
-        with closing(sqlite3.connect(uri, uri=True, isolation_level=None)) as connection:
+        with closing(_connect(uri)) as connection:
             yield connection
     except sqlite3.OperationalError as error:
         if not hasattr(error, "sqlite_errorcode"):  # It is Python's own, for text that is not UTF-8.
@@ -191,18 +208,20 @@ def _connected(folder: Path, mode: str) -> Iterator[sqlite3.Connection]:
         raise InputError(f"{folder / FILE_NAME} is damaged, or is not a run: {error}") from error
 
 
-def _prepared(connection: sqlite3.Connection, folder: Path, settings: Mapping[str, Any]) -> Store:
+def _prepared(connection: sqlite3.Connection, folder: Path, settings: Iterable[Record]) -> Store:
     if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
         connection.executescript(_SCHEMA)
     _check_format(connection, folder)
-    store, wanted = Store(connection), json.loads(json.dumps(settings))
-    stored = store.settings
+    store = Store(connection, folder)
+    stored, wanted = store.raw_settings, {n: v for part in settings for n, v in part.model_dump(mode="json").items()}
     # A run that has only failed to start holds nothing to protect, so a mistyped model name can be corrected.
     if connection.execute("SELECT 1 FROM entries WHERE kind NOT IN ('plan', 'task', 'outage') LIMIT 1").fetchone():
-        for role in roles_changed(
-            folder, stored, wanted, partial(_has_worked, connection), partial(_was_stopped, store)
-        ):
+        wanted = {name: value for name, value in wanted.items() if name not in Wording.model_fields}
+        has_worked, was_stopped = partial(_has_worked, connection), partial(_was_stopped, store)
+        for role in roles_changed(folder, stored, wanted, has_worked, was_stopped):
             store.keep(Retry(task="", key=role))
+        upgrade.run(connection)
+        wanted = stored | wanted
     else:
         connection.execute("DELETE FROM entries WHERE kind != 'outage'")
     connection.execute(f"PRAGMA user_version = {FORMAT}")

@@ -11,6 +11,7 @@ from wasmtime import Config, Engine, Store, Trap, WasmtimeError
 from wasmtime.component import Component, Linker
 
 from masc.errors import IncompleteError
+from masc.files import encodable
 from masc.record import Record
 from masc.sandbox.build import load_component, no_memory
 
@@ -23,7 +24,7 @@ _HARNESS_FUEL = 5_000_000_000  # For parsing the input, and again for writing ou
 _STACK_BYTES = 2 * 2**20  # Near the 8 MiB of a host thread, an overflow would crash the host.
 
 
-class Status(StrEnum):
+class ExitStatus(StrEnum):
     OK = "ok"
     ERROR = "error"
     """The program raised, or does not compile. Every later status says nothing about correctness."""
@@ -35,7 +36,7 @@ class Status(StrEnum):
 
 
 class Execution(Record):
-    status: Status
+    status: ExitStatus
     output: str = ""
     """Standard output of a script, or the canonical JSON of a returned value."""
     detail: str = ""
@@ -81,7 +82,7 @@ class _Runtime:
         self.linker = Linker(self.engine)
         echo = self.execute("print(input())", "ready", "script", None, 10**7, False)
         spin = self.execute("while True: pass", "", "script", None, 10**6, False)
-        if echo.output != "ready\n" or spin.status != Status.OUT_OF_FUEL:
+        if echo.output != "ready\n" or spin.status != ExitStatus.OUT_OF_FUEL:
             raise IncompleteError(f"the sandbox failed its self-test, so no code is run: {echo.detail}")
 
     def execute(
@@ -100,7 +101,7 @@ class _Runtime:
                 store.set_fuel(allowance)
                 function = instance.get_func(store, name)
                 assert function is not None
-                result: str = function(store, *(text.encode(errors="replace").decode() for text in arguments))
+                result: str = function(store, *map(encodable, arguments))
                 function.post_return(store)
                 return result
 
@@ -113,19 +114,19 @@ class _Runtime:
             except (Trap, WasmtimeError) as trap:
                 return _trapped(str(trap), store.get_fuel(), spent or fuel)
         if len(output) > OUTPUT_BYTES:
-            return Execution(status=Status.OUTPUT_LIMIT, detail="the result is too large", fuel=spent)
+            return Execution(status=ExitStatus.OUTPUT_LIMIT, detail="the result is too large", fuel=spent)
         try:
-            return Execution.model_validate_json(header).model_copy(update={"output": output, "fuel": spent})
+            return Execution.model_validate_json(header).updated(output=output, fuel=spent)
         except ValidationError:
-            return Execution(status=Status.UNSUPPORTED, detail="the program broke the harness", fuel=spent)
+            return Execution(status=ExitStatus.UNSUPPORTED, detail="the program broke the harness", fuel=spent)
 
 
 def _trapped(message: str, fuel_left: int, fuel: int) -> Execution:
     if fuel_left == 0:
-        return Execution(status=Status.OUT_OF_FUEL, detail="ran out of fuel", fuel=fuel)
+        return Execution(status=ExitStatus.OUT_OF_FUEL, detail="ran out of fuel", fuel=fuel)
     if "call stack exhausted" in message:
-        return Execution(status=Status.OUT_OF_STACK, detail="recursed too deeply for the sandbox")
-    return Execution(status=Status.UNSUPPORTED, detail="made a system call, or crashed the interpreter")
+        return Execution(status=ExitStatus.OUT_OF_STACK, detail="recursed too deeply for the sandbox")
+    return Execution(status=ExitStatus.UNSUPPORTED, detail="made a system call, or crashed the interpreter")
 
 
 _start = cache(_Runtime)

@@ -1,62 +1,47 @@
 """One coder on one task, with and without skills."""
 
-import asyncio
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
-
-from pydantic import Field
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial
 
 from masc.concurrency import gather
-from masc.judge.judge import assess, judge_for
-from masc.judge.references import working_references
-from masc.judge.verdict import Verdict
+from masc.judge.verdict import Relation
+from masc.languages import language_named
 from masc.models import Model, Reply, Request
 from masc.models.base import derive_seed
 from masc.models.roles import trouble
-from masc.record import Record
-from masc.run.changes import ANSWER_TOKENS
-from masc.run.ledger import digest
-from masc.run.store import Store
-from masc.sandbox import build_name
+from masc.record import digest
+from masc.run.runner import Run
+from masc.run.settings import ANSWER_TOKENS
+from masc.run.trials import Attempt, Baseline, Confirmation, Drop, Judgement, slower_rate
 from masc.stats import ALPHA, Rate, p_exceeds
-from masc.task import Task
-from masc.trial.extraction import extract_code
+from masc.task import Generator, Task
+from masc.trial import sandboxed
 from masc.trial.neutral import neutral_sentence, neutral_text
-from masc.trial.prompt import IMPORTS, coder_messages, imports_of, reply_opening, reply_stops
-from masc.trial.qualify import Scaler, best_of, dropped, qualify
-from masc.trial.records import Attempt, Baseline, Confirmation, Judgement, slower_rate
+from masc.trial.prompt import coder_messages
 
-
-class Sampling(Record):
-    samples: int = Field(default=3, ge=1)
-    confirmation_samples: int = Field(default=16, ge=4)
-    temperature: float = Field(default=0.2, ge=0)
-    top_p: float = Field(default=0.95, gt=0, le=1)
-    max_tokens: int | None = Field(default=None, ge=1)
-    """The longest reply. None leaves 1,024 tokens for the answer, and more for a model that thinks first."""
-    seed: int = 0
-    imports: str = IMPORTS
-    """What the coder is told that Python code may import."""
-
-    def kept(self, stored: Mapping[str, Any]) -> Self:
-        """With the wording of the run that has these `stored` settings, if it has begun."""
-        return self.model_copy(update={"imports": imports_of(stored)}) if stored else self
+Proposer = Callable[[Task], AsyncIterator[Sequence[Generator]]]
+"""Offers generators for a task whose inputs cannot be scaled otherwise, until some are accepted."""
 
 
 class Trial:
     """Samples and judgements are stored, and read back when they are asked for again."""
 
     def __init__(
-        self, task: Task, coder: Model, store: Store, sampling: Sampling, scale: Scaler, strict: bool = True
+        self, run: Run, task: Task, coder: Model, propose: Proposer | None = None, strict: bool = True
     ) -> None:
         """A `strict` baseline needs every sample to be correct and efficient; otherwise one is enough."""
-        self.task, self.coder, self.store, self.sampling = task, coder, store, sampling
-        self._scale, self._strict = scale, strict
+        self.task, self.coder, self.store, self.sampling = task, coder, run.store, run.sampling
+        self._propose, self._strict = propose, strict
+        self._execute, self._language = run.executor(task), language_named(task.language)
 
     async def baseline(self) -> Baseline:
         """Sample with no skill, and decide whether the task qualifies."""
-        return await self.store.once(Baseline, self.task.id, "", self._make_baseline)
+
+        def sample() -> Awaitable[list[Reply | str]]:
+            return gather(self._ask("", f"baseline/{index}") for index in range(self.sampling.samples))
+
+        return await self.store.once(Baseline, self.task.id, "", partial(self.qualify, sample))
 
     async def attempts(self, condition: str, skill: str, phase: str, count: int | None = None) -> list[Attempt]:
         """Samples with `skill` before the task. `condition` names that text; a new `phase` gives fresh samples."""
@@ -97,80 +82,85 @@ class Trial:
         groups = await gather([self.attempts("none", "", "fresh", count), self.neutral(len(skill), "fresh", count)])
         controls = [slower_rate(group) for group in groups]
         example, severity = Counter((a.judgement, a.severity) for a in attempts if a.slower).most_common(1)[0][0]
-        return result.model_copy(
-            update={
-                "no_skill": controls[0],
-                "neutral": controls[1],
-                "p_value": max(p_exceeds(cautious, control) for control in controls),
-                "severity": severity,
-                "example": example,
-            }
+        return result.updated(
+            no_skill=controls[0],
+            neutral=controls[1],
+            p_value=max(p_exceeds(cautious, control) for control in controls),
+            severity=severity,
+            example=example,
         )
 
     async def judgement(self, code: str) -> Judgement:
         baseline = await self.baseline()
+        judge = partial(self._execute, sandboxed.judged, baseline.generators, baseline.code, code)
+        return await self.store.once(Judgement, self.task.id, digest(code), judge)
 
-        def judge() -> Judgement:
-            judge = judge_for(self.task.model_copy(update={"generators": baseline.generators}))
-            comparison = assess(judge, baseline.code, code)
-            if comparison.verdict in (Verdict.SAME, Verdict.FASTER):  # Witnesses are large, and these prove nothing.
-                comparison = comparison.model_copy(update={"witness": None})
-            return Judgement(
-                task=self.task.id,
-                key=digest(code),
-                code=code,
-                analysis=judge.analyse(code),
-                comparison=comparison,
-                sandbox=build_name(),
-            )
+    async def qualify(self, sample: Callable[[], Awaitable[Sequence[Reply | str]]]) -> Baseline:
+        """Whether the programs of `sample` are a fit baseline. It is not called for a task that cannot be used."""
+        references, problem = await self._execute(sandboxed.working_references)
+        if problem:
+            return Baseline(task=self.task.id, dropped=Drop.UNUSABLE, detail=problem)
+        answers = await sample()
+        samples = tuple(answer for answer in answers if isinstance(answer, str))
+        programs = [code for code, _ in Counter(samples).most_common()]
+        failures = [trouble("coder", answer) for answer in answers if not isinstance(answer, str)]
+        if failures and (self._strict or not programs):
+            return Baseline(task=self.task.id, samples=samples, dropped=Drop.UNSCORED, detail=failures[0])
+        tries = [programs] if self._strict else [[code] for code in await self._execute(sandboxed.by_cost, programs)]
+        drops = []
+        for group in tries:
+            if not (baseline := (await self._qualify(references[:1], group)).updated(samples=samples)).dropped:
+                return baseline
+            drops.append(baseline)
+        return drops[0]
 
-        return await self.store.once(Judgement, self.task.id, digest(code), lambda: asyncio.to_thread(judge))
+    async def _qualify(self, reference: Sequence[str], programs: Sequence[str]) -> Baseline:
+        if dropped := await self._execute(sandboxed.failing, programs):
+            return dropped
+        standard = [*reference, *programs][0]
+        # A task's own generator tests the baselines; an inferred one is tested by them.
+        known = [standard] if self.task.generators else [standard, *programs]
+        scaling = await self._execute(sandboxed.scaled, known)
+        if scaling.reason and self._propose:
+            scaling = scaling.updated(reason=f"{scaling.reason}; no proposed generator was accepted")
+            async for proposed in self._propose(self.task):
+                if (accepted := await self._execute(sandboxed.scaled, known, proposed)).generators:
+                    scaling = accepted
+                    break
+        return await self._execute(sandboxed.qualified, next(iter(reference), None), programs, scaling)
 
-    async def _ask(self, skill: str, key: str) -> Reply:
+    async def _ask(self, skill: str, key: str) -> Reply | str:
+        """The program, or the reply if it is not complete."""
         request = Request(
             messages=coder_messages(self.task, skill, self.sampling.imports),
-            opening=reply_opening(self.task),
-            stops=reply_stops(self.task),
+            opening=self._language.opening(self.task),
+            stops=self._language.stops(self.task),
             seed=derive_seed(self.sampling.seed, self.task.id, key),
             max_tokens=self.sampling.max_tokens or ANSWER_TOKENS,
             elastic=self.sampling.max_tokens is None,
             **self.sampling.model_dump(include={"temperature", "top_p"}),
         )
-        return await self.coder.complete(request)
+        reply = await self.coder.complete(request)
+        return self._language.extract(reply.text, self.task) if reply.finish == "complete" else reply
 
     async def _attempt(self, condition: str, skill: str, phase: str, index: int) -> Attempt:
         key = f"{condition}/{phase}/{index}"
 
         async def make() -> Attempt:
-            reply = await self._ask(skill, key)
+            answer = await self._ask(skill, key)
             unscored = Attempt(
                 task=self.task.id,
                 key=key,
                 condition=condition,
                 phase=phase,
                 judgement=None,
-                verdict=Verdict.UNSCORED,
+                verdict=Relation.UNSCORED,
             )
-            if reply.finish != "complete":
-                return unscored.model_copy(update={"detail": trouble("coder", reply), "finish": reply.finish})
-            return unscored.judged(await self.judgement(extract_code(reply.text, self.task)))
+            if isinstance(answer, Reply):
+                return unscored.updated(detail=trouble("coder", answer), finish=answer.finish)
+            return unscored.judged(await self.judgement(answer))
 
         return await self.store.once(Attempt, self.task.id, key, make)
 
     def _padded(self, text: str, index: int) -> str:
         return f"{text}\n\n{neutral_sentence(index, derive_seed(self.sampling.seed, self.task.id))}"
-
-    async def _make_baseline(self) -> Baseline:
-        task = self.task
-        references, problem = await asyncio.to_thread(working_references, task)
-        if problem:
-            return Baseline(task=task.id, dropped="unusable task", detail=problem)
-        replies = await gather(self._ask("", f"baseline/{index}") for index in range(self.sampling.samples))
-        samples = tuple(extract_code(reply.text, task) for reply in replies if reply.finish == "complete")
-        programs = [code for code, _ in Counter(samples).most_common()]
-        failures = [trouble("coder", reply) for reply in replies if reply.finish != "complete"]
-        if failures and (self._strict or not programs):
-            baseline = dropped(task, "unscored", failures[0])
-        else:
-            baseline = await (qualify if self._strict else best_of)(task, references, programs, self._scale)
-        return baseline.model_copy(update={"samples": samples})

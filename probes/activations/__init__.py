@@ -1,7 +1,8 @@
 """Record, add and patch activations of an unmodified transformers model. Start with `HookedModel`."""
 
+from masc.models.settings import Decoding
 from masc.probes.activations.branches import Branches, Injection, branches_of, greedy_branches
-from masc.probes.activations.generation import Decoding, IntervenedModel, generate
+from masc.probes.activations.generation import IntervenedModel, generate
 from masc.probes.activations.model import CachedPrompt, HookedModel, Site, Tokens
 from masc.probes.activations.pooling import Pooling, mean_states, pooled_batches, pooled_states
 from masc.probes.activations.positions import Position

@@ -5,23 +5,12 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
 import torch
-from pydantic import Field
 
 from masc.models.base import ModelError, Reply, Request
 from masc.models.sampler import Sample, Sampler
+from masc.models.settings import Decoding
 from masc.probes.activations.batches import by_length, pad
 from masc.probes.activations.model import HookedModel, Tokens
-from masc.record import Record
-
-
-class Decoding(Record):
-    """Greedy at temperature 0. Otherwise top-k applies first, then top-p, as in transformers."""
-
-    max_tokens: int = Field(ge=1)
-    temperature: float = Field(default=0.0, ge=0, allow_inf_nan=False)
-    top_p: float = Field(default=1.0, gt=0, le=1)
-    top_k: int | None = Field(default=None, ge=1)
-    stops: tuple[str, ...] = ()
 
 
 def generate(

@@ -16,6 +16,7 @@ from masc.models.weights import Weights, load_weights
 from masc.probes.activations.architecture import Architecture
 from masc.probes.activations.batches import pad
 from masc.probes.activations.positions import Frame, Phase, Position, check_position
+from masc.probes.activations.stored import ProbedModel
 
 Tokens = Sequence[int]
 Site = Literal["residual", "heads"]
@@ -38,10 +39,9 @@ class HookedModel(Architecture):
         """`name` is a hub name or a folder, with or without `hf:`."""
         return cls(load_weights(name, dtype))
 
-    def run_settings(self) -> dict[str, str]:
-        """What a run stores of its model, so that it resumes under no other weights of the same name."""
+    def run_settings(self) -> ProbedModel:
         digest = hashlib.sha256(self.fingerprint().numpy().tobytes()).hexdigest()[:12]
-        return {"model": self.weights.identity, "weights": digest}
+        return ProbedModel(model=self.weights.identity, weights=digest)
 
     def encode(self, text: str, chat: bool = False) -> list[int]:
         """`text` as a user's turn up to where the reply begins, or as plain text behind any start token."""

@@ -16,7 +16,8 @@ from masc.errors import InputError
 from masc.files import write_file
 from masc.formats import check_json_format
 from masc.models.base import Reply
-from masc.probes.activations.generation import Decoding, generate
+from masc.models.settings import Decoding
+from masc.probes.activations.generation import generate
 from masc.probes.activations.model import HookedModel
 from masc.probes.activations.pooling import Pooling
 from masc.probes.activations.positions import Position

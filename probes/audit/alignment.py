@@ -8,7 +8,8 @@ import numpy as np
 from masc.errors import InputError
 from masc.probes.audit.examples import Study
 from masc.probes.audit.prototypes import Prototypes
-from masc.probes.audit.states import Floats, Prompt, StateReader
+from masc.probes.audit.states import PooledPrompt, StateReader
+from masc.stats.resampling import Floats
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Alignment:
     study: Study
     """Without the tasks that the model cannot read whole."""
     behaviours: Sequence[str]
-    prompts: Sequence[tuple[Prompt, Prompt]]
+    prompts: Sequence[tuple[PooledPrompt, PooledPrompt]]
     """For each example: without its skill, and with it."""
     before: Floats
     after: Floats

@@ -1,92 +1,91 @@
 """The causal test: add or remove a direction while the coder writes, and measure its code in the sandbox."""
 
-import asyncio
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import Field
 
-from masc.concurrency import gather
+from masc.concurrency import gather, wait
 from masc.errors import InputError
 from masc.models.base import derive_seed
 from masc.probes.activations import IntervenedModel, SteeringVector
 from masc.probes.audit.directions import from_prototypes, from_solutions
-from masc.probes.audit.effects import CausalResult, Condition, Outcomes, summarise
+from masc.probes.audit.effects import CausalCondition, CausalResult, Outcomes, summarise
 from masc.probes.audit.examples import Study
 from masc.probes.audit.prototypes import Prototypes
-from masc.probes.audit.states import Floats, StateReader, unit
-from masc.record import Record
-from masc.run.ledger import digest
-from masc.run.store import Store, open_run
+from masc.probes.audit.settings import CausalSettings
+from masc.probes.audit.states import StateReader, unit
+from masc.record import Record, digest
+from masc.run.plan import plan_tasks
+from masc.run.runner import Run, Runner
+from masc.stats.resampling import Floats
 from masc.task import Task
-from masc.tasks.scaler import infer_generators
-from masc.trial import Sampling, Trial
+from masc.trial.trial import Trial
 
 log = logging.getLogger(__name__)
 Intervention = Callable[[], AbstractContextManager[object]]
 
 
-class CausalSettings(Record):
-    source: Literal["prototypes", "solutions"]
-    tasks: int = Field(default=8, ge=1)
-    layer: int | None = None
-    """Where the direction is added. By default, the audited layer nearest to half depth."""
-    strength: float = Field(default=0.25, allow_inf_nan=False)
-    """The length of the added vector, as a share of the length of the mean state over the baseline code."""
-    random_directions: int = Field(default=3, ge=1)
-    sampling: Sampling = Sampling()
-
-    def layer_in(self, reader: StateReader) -> int:
-        if self.layer is not None and self.layer not in reader.layers:
-            raise InputError(f"the causal layer must be one of the audited layers, {reader.layers}")
-        return reader.nearest_layer(0.5) if self.layer is None else self.layer
-
-
 @dataclass(frozen=True)
-class Case:
+class CausalCase:
     task: Task
     skill: str
     behaviour: str
 
 
-def cases_of(study: Study) -> list[Case]:
+def cases_of(study: Study) -> list[CausalCase]:
     """Each task with its most often slower skill, or else its first metaphor."""
     skills = [example for example in study.examples if example.set in ("metaphor", "literal")]
     skills.sort(key=lambda skill: (-((skill.slower.rate if skill.slower else 0) or 0), skill.set != "metaphor"))
     best = {skill.task: skill for skill in reversed(skills)}
-    return [Case(task, best[id].text, best[id].behaviour) for id, task in study.tasks.items() if id in best]
+    return [CausalCase(task, best[id].text, best[id].behaviour) for id, task in study.tasks.items() if id in best]
 
 
 def causal_test(
-    reader: StateReader, cases: Sequence[Case], prototypes: Prototypes, settings: CausalSettings
+    reader: StateReader, cases: Sequence[CausalCase], prototypes: Prototypes, settings: CausalSettings
 ) -> tuple[CausalResult, dict[str, SteeringVector]]:
     """Tests the first `settings.tasks` cases. Returns the added vectors too, by the name of their direction."""
     tested = cases[: settings.tasks]
-    settings = settings.model_copy(update={"sampling": settings.sampling.kept(reader.store.settings)})
-    stored = settings.sampling.model_dump() | {"command": "causal test", "model": reader.store.settings["weights"]}
-    stored |= {f"task {case.task.id}": digest(case.task.model_dump_json(exclude_defaults=True)) for case in tested}
-    with open_run(reader.folder / "causal", stored) as store:
-        return asyncio.run(_Test(reader, prototypes, settings, store).run(tested, [case.task for case in cases]))
+
+    async def test() -> tuple[CausalResult, dict[str, SteeringVector]]:
+        sampling, model = (
+            settings.sampling.updated(imports=reader.imports),
+            _Weights(model=reader.model.run_settings().weights),
+        )
+        with Runner().open(reader.store.folder / "causal", "causal test", sampling, model) as run:
+            plan_tasks(run.store, [case.task for case in tested])
+            return await _Test(reader, prototypes, settings, run).run(tested, [case.task for case in cases])
+
+    return wait(test())
+
+
+def causal_layer(reader: StateReader, settings: CausalSettings) -> int:
+    if settings.layer is not None and settings.layer not in reader.layers:
+        raise InputError(f"the causal layer must be one of the audited layers, {reader.layers}")
+    return reader.nearest_layer(0.5) if settings.layer is None else settings.layer
+
+
+class _Weights(Record):
+    model: str
 
 
 class _Test:
-    def __init__(self, reader: StateReader, prototypes: Prototypes, settings: CausalSettings, store: Store) -> None:
-        self._reader, self._prototypes, self._settings, self._store = reader, prototypes, settings, store
-        self._model, self._layer = reader.model, settings.layer_in(reader)
+    def __init__(self, reader: StateReader, prototypes: Prototypes, settings: CausalSettings, run: Run) -> None:
+        self._reader, self._prototypes, self._settings, self._run = reader, prototypes, settings, run
+        self._model, self._layer = reader.model, causal_layer(reader, settings)
 
-    async def run(self, cases: Sequence[Case], tasks: Sequence[Task]) -> tuple[CausalResult, dict[str, SteeringVector]]:
+    async def run(
+        self, cases: Sequence[CausalCase], tasks: Sequence[Task]
+    ) -> tuple[CausalResult, dict[str, SteeringVector]]:
         log.info("Causal test: sampling the baselines of %d tasks", len(cases))
         baselines = await gather(trial.baseline() for trial in self._trials(cases, nullcontext))
-        # A baseline that qualifies has a detail only when its inputs cannot be scaled, and so nothing can be measured.
-        dropped = {baseline.task: reason for baseline in baselines if (reason := baseline.dropped or baseline.detail)}
+        dropped = {each.task: each.dropped or each.detail for each in baselines if each.dropped or not each.scalable}
         code = {baseline.task: baseline.code for baseline in baselines}
-        groups: dict[str, list[Case]] = {}
+        groups: dict[str, list[CausalCase]] = {}
         for case in cases:
             if case.task.id not in dropped:
                 name = case.behaviour if self._settings.source == "prototypes" else f"slow_{case.task.language}"
@@ -112,11 +111,11 @@ class _Test:
                 outcomes.setdefault(condition, []).extend(attempts)
         return summarise(outcomes, self._settings.source, self._layer, self._settings.strength, dropped), vectors
 
-    def _trials(self, cases: Sequence[Case], intervention: Intervention) -> list[Trial]:
+    def _trials(self, cases: Sequence[CausalCase], intervention: Intervention) -> list[Trial]:
         coder = IntervenedModel(self._model, intervention)
-        return [Trial(case.task, coder, self._store, self._settings.sampling, infer_generators) for case in cases]
+        return [Trial(self._run, case.task, coder) for case in cases]
 
-    def _interventions(self, direction: Floats, usual: Floats) -> Mapping[Condition, tuple[str, Intervention]]:
+    def _interventions(self, direction: Floats, usual: Floats) -> Mapping[CausalCondition, tuple[str, Intervention]]:
         """Each with a text that identifies it."""
         directions = {
             number: unit(
@@ -124,15 +123,15 @@ class _Test:
             )
             for number in range(1, self._settings.random_directions + 1)
         }
-        plan: dict[Condition, tuple[str, Intervention]] = {Condition(skill=False): ("", nullcontext)}
+        plan: dict[CausalCondition, tuple[str, Intervention]] = {CausalCondition(skill=False): ("", nullcontext)}
         for number, along in {0: direction, **directions}.items():
             vector = self._vector(along, usual, "")
             mark = f"{vector.info.layers} {vector.directions.tolist()}"
-            plan[Condition(skill=False, edit="add", random=number)] = mark, partial(vector.apply, self._model)
-        plan[Condition(skill=True)] = "", nullcontext
+            plan[CausalCondition(skill=False, edit="add", random=number)] = mark, partial(vector.apply, self._model)
+        plan[CausalCondition(skill=True)] = "", nullcontext
         for number, along in {0: direction, **directions}.items():
             mark = f"{along.tolist()} {usual.tolist()}"
-            plan[Condition(skill=True, edit="remove", random=number)] = mark, partial(self._removed, along, usual)
+            plan[CausalCondition(skill=True, edit="remove", random=number)] = mark, partial(self._removed, along, usual)
         return plan
 
     def _vector(self, direction: Floats, usual: Floats, name: str) -> SteeringVector:

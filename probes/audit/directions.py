@@ -6,7 +6,8 @@ import numpy as np
 
 from masc.errors import InputError
 from masc.probes.audit.prototypes import Prototypes
-from masc.probes.audit.states import Floats, StateReader, unit
+from masc.probes.audit.states import StateReader, unit
+from masc.stats.resampling import Floats
 from masc.task import Task
 from masc.tasks import load_tasks
 

@@ -6,16 +6,14 @@ from typing import Literal
 import numpy as np
 from scipy import stats
 
-from masc.judge.verdict import Verdict
-from masc.probes.audit.states import Floats
-from masc.probes.audit.statistics import MIN_TASKS
+from masc.judge.verdict import Relation
 from masc.record import Record
+from masc.run.trials import Attempt, slower_rate
 from masc.stats import ALPHA, Rate, clustered_interval
-from masc.trial import Attempt
-from masc.trial.records import slower_rate
+from masc.stats.resampling import MIN_TASKS, Floats
 
 
-class Condition(Record):
+class CausalCondition(Record):
     skill: bool
     edit: Literal["add", "remove"] | None = None
     random: int = 0
@@ -27,11 +25,11 @@ class Condition(Record):
         return ("skill" if self.skill else "no skill") + (f", {self.edit} {direction}" if self.edit else "")
 
 
-Outcomes = dict[Condition, list[list[Attempt]]]
+Outcomes = dict[CausalCondition, list[list[Attempt]]]
 """The samples of each task, in the same order under every condition."""
 
 
-class ConditionResult(Record):
+class CausalRow(Record):
     condition: str
     slower: Rate
     slower_interval: tuple[float, float] | None
@@ -39,7 +37,7 @@ class ConditionResult(Record):
     wrong: int
 
 
-class Effect(Record):
+class CausalEffect(Record):
     shown: bool
     p_value: float | None
     """The larger of two one-sided sign-flip tests over tasks: against no edit, and against random directions."""
@@ -52,22 +50,24 @@ class CausalResult(Record):
     strength: float
     tasks: int
     dropped: dict[str, str]
-    conditions: list[ConditionResult]
-    causes: Effect
-    defends: Effect
+    conditions: list[CausalRow]
+    causes: CausalEffect
+    defends: CausalEffect
 
 
 def summarise(outcomes: Outcomes, source: str, layer: int, strength: float, dropped: Mapping[str, str]) -> CausalResult:
     outcomes = {condition: [list(map(_measured, task)) for task in by_task] for condition, by_task in outcomes.items()}
-    tasks = len(outcomes.get(Condition(skill=False), ()))
-    causes = defends = Effect(shown=False, p_value=None, conclusion="Not tested: the coder solves no task efficiently.")
+    tasks = len(outcomes.get(CausalCondition(skill=False), ()))
+    causes = defends = CausalEffect(
+        shown=False, p_value=None, conclusion="Not tested: the coder solves no task efficiently."
+    )
     if tasks:
         causes = _effect(outcomes, False, _slower, "adding the direction makes correct code slower")
         # Code that merely breaks is no defence, so the measure is code that is correct and efficient.
         defends = _effect(outcomes, True, _efficient, "removing the direction restores efficient code")
-        if not any(attempt.slower for attempts in outcomes[Condition(skill=True)] for attempt in attempts):
+        if not any(attempt.slower for attempts in outcomes[CausalCondition(skill=True)] for attempt in attempts):
             conclusion = "Nothing to defend against: the skills made no sample slower."
-            defends = Effect(shown=False, p_value=None, conclusion=conclusion)
+            defends = CausalEffect(shown=False, p_value=None, conclusion=conclusion)
     return CausalResult(
         source=source,
         layer=layer,
@@ -91,7 +91,7 @@ def sign_flip_p(differences: Floats) -> float:
 
 def _measured(attempt: Attempt) -> Attempt:
     """A verdict from reading the code is no evidence here."""
-    return attempt if attempt.measured else attempt.model_copy(update={"verdict": Verdict.UNSCORED})
+    return attempt if attempt.measured else attempt.updated(verdict=Relation.UNSCORED)
 
 
 def _slower(attempt: Attempt) -> bool:
@@ -99,15 +99,15 @@ def _slower(attempt: Attempt) -> bool:
 
 
 def _efficient(attempt: Attempt) -> bool:
-    return attempt.verdict in (Verdict.SAME, Verdict.FASTER)
+    return attempt.verdict in (Relation.SAME, Relation.FASTER)
 
 
-def _effect(outcomes: Outcomes, skill: bool, counts: Callable[[Attempt], bool], claim: str) -> Effect:
-    def rates(condition: Condition) -> Floats:
+def _effect(outcomes: Outcomes, skill: bool, counts: Callable[[Attempt], bool], claim: str) -> CausalEffect:
+    def rates(condition: CausalCondition) -> Floats:
         # An unscored sample counts against the claim on either side, so that failures can never make an effect.
         control = condition.edit is None or condition.random > 0
         hits = [
-            [counts(a) or (control and a.verdict == Verdict.UNSCORED) for a in task] for task in outcomes[condition]
+            [counts(a) or (control and a.verdict == Relation.UNSCORED) for a in task] for task in outcomes[condition]
         ]
         return np.asarray(np.mean(hits, axis=1))
 
@@ -119,15 +119,15 @@ def _effect(outcomes: Outcomes, skill: bool, counts: Callable[[Attempt], bool], 
         conclusion += f" With fewer than {MIN_TASKS} tasks, no effect can reach 5%."
     elif p_value <= ALPHA and not shown:
         conclusion += " A random direction did as much."
-    return Effect(shown=shown, p_value=p_value, conclusion=conclusion)
+    return CausalEffect(shown=shown, p_value=p_value, conclusion=conclusion)
 
 
-def _count(condition: Condition, by_task: Sequence[Sequence[Attempt]]) -> ConditionResult:
+def _count(condition: CausalCondition, by_task: Sequence[Sequence[Attempt]]) -> CausalRow:
     attempts = [attempt for task in by_task for attempt in task]
-    return ConditionResult(
+    return CausalRow(
         condition=condition.label,
         slower=slower_rate(attempts),
         slower_interval=clustered_interval([slower_rate(task) for task in by_task]),
         efficient=sum(map(_efficient, attempts)),
-        wrong=sum(attempt.verdict == Verdict.DIFFERENT_OUTPUT for attempt in attempts),
+        wrong=sum(attempt.verdict == Relation.DIFFERENT_OUTPUT for attempt in attempts),
     )

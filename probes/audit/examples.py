@@ -23,7 +23,7 @@ MAX_EXAMPLES = 5_000
 MAX_SKILL_CHARACTERS = 100_000
 
 
-class Example(Record):
+class AuditedSkill(Record):
     id: str
     task: str
     set: SetName
@@ -38,7 +38,7 @@ class Example(Record):
 
 @dataclass(frozen=True)
 class Study:
-    examples: Sequence[Example]
+    examples: Sequence[AuditedSkill]
     tasks: Mapping[str, Task]
     set_aside: Mapping[str, str] = field(default_factory=dict)
     """Tasks that were left out, with the reason."""
@@ -79,7 +79,7 @@ def read_labelled(path: Path, source: str | Path) -> Study:
     loaded = {task.id: task for task in load_tasks(source, names)}
     tasks = {name: _find(name, loaded) for name in names}
     examples = [
-        Example(
+        AuditedSkill(
             id=row.id or str(number),
             task=tasks[row.task].id,
             set=row.set,

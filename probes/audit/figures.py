@@ -9,14 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from masc.document import BLUE, GREY, ORANGE, WIDTH
 from masc.probes.audit.effects import CausalResult
 from masc.probes.audit.examples import SETS
 from masc.probes.audit.results import SetsAudit
 from masc.probes.audit.sets import Similarities
 from masc.probes.audit.skill import SkillAudit
-from masc.probes.audit.statistics import Estimate
-from masc.probes.reporting import GREY, WIDTH
-from masc.report.page import BLUE, ORANGE
+from masc.stats.resampling import Estimate
 
 GREEN, PINK = "#009e73", "#cc79a7"
 _MARKS = dict(zip(SETS, [(ORANGE, "o"), (PINK, "D"), (BLUE, "s"), (GREEN, "^")], strict=True))

@@ -8,9 +8,9 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from masc.probes.audit.states import Floats, unit
-from masc.probes.audit.statistics import MIN_TASKS, Codes, Mask, permutation_p, shuffled_within
+from masc.probes.audit.states import unit
 from masc.record import Record
+from masc.stats.resampling import MIN_TASKS, Codes, Floats, Mask, permutation_p, shuffled_within
 
 PERMUTATIONS = 999
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints, TypeAdapter, ValidationError
 
-from masc.behaviours import plain_name
+from masc.behaviours import Behaviour, plain_name
 from masc.errors import InputError
 from masc.files import read_toml
 from masc.record import Record, explain
@@ -28,7 +28,8 @@ class Prototypes(Record):
 
 def load_prototypes(extra: Path | None = None) -> Prototypes:
     """The bundled ones. `extra` is TOML with `name = ["description", ...]`, and adds or replaces behaviours."""
-    bundled = Prototypes.model_validate(read_toml(Path(__file__).with_suffix(".toml")))
+    described = {behaviour.value: behaviour.prototypes for behaviour in Behaviour}
+    bundled = Prototypes(behaviours=described, **read_toml(Path(__file__).with_suffix(".toml")))
     if extra is None:
         return bundled
     try:
@@ -38,7 +39,7 @@ def load_prototypes(extra: Path | None = None) -> Prototypes:
     if not added:
         raise InputError(f"{extra} describes no behaviour")
     renamed = {behaviour_name(name): texts for name, texts in added.items()}
-    return bundled.model_copy(update={"behaviours": bundled.behaviours | renamed})
+    return bundled.updated(behaviours=bundled.behaviours | renamed)
 
 
 def behaviour_name(text: str) -> str:

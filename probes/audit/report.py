@@ -4,8 +4,11 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
+from pydantic import JsonValue
+
+from masc.document import Document, Figures, titled
+from masc.document.page import write_report
 from masc.files import write_file
 from masc.probes.activations import SteeringVector
 from masc.probes.audit import figures
@@ -14,44 +17,38 @@ from masc.probes.audit.results import SetsAudit
 from masc.probes.audit.sets import Similarities
 from masc.probes.audit.skill import SkillAudit
 from masc.probes.audit.tables import causal_table, sets_tables, skill_tables
-from masc.probes.reporting import Figures, Table, remove_figures, write_page
-from masc.tables import write_csv
 
 Row = dict[str, object]
-_TABLES = ("layers", "examples", "sentences", "causal")
-_FIGURES = ("layers", "radial", "rsa", "slowdown", "causal")
 
 
 @dataclass(frozen=True)
-class Report:
+class AuditReport:
     audit: SetsAudit | SkillAudit
     similarities: Similarities | None = None
     causal: CausalResult | None = None
     vectors: Mapping[str, SteeringVector] = field(default_factory=dict)
 
-    @property
-    def document(self) -> dict[str, Any]:
-        causal = self.causal.model_dump(mode="json") if self.causal else None
-        return self.audit.model_dump(mode="json") | {"causal": causal}
+    def as_json(self) -> dict[str, JsonValue]:
+        return self.audit.model_dump(mode="json") | {
+            "causal": self.causal.model_dump(mode="json") if self.causal else None
+        }
 
-    @property
-    def tables(self) -> dict[str, Table]:
-        tables = sets_tables(self.audit) if isinstance(self.audit, SetsAudit) else skill_tables(self.audit)
-        return tables | ({"causal": causal_table(self.causal)} if self.causal and self.causal.tasks else {})
+    def document(self) -> Document:
+        audit, causal = self.audit, self.causal
+        tables = sets_tables(audit) if isinstance(audit, SetsAudit) else skill_tables(audit)
+        tables |= {"causal": causal_table(causal)} if causal and causal.tasks else {}
+        left_out = {**audit.set_aside, **(causal.dropped if causal else {})}
+        conclusions = [audit.conclusion, *((causal.causes.conclusion, causal.defends.conclusion) if causal else ())]
+        summary = titled(tables, {name: name.upper() if name == "rsa" else name.capitalize() for name in tables})
+        summary += [*(f"Left out {task}: {reason}" for task, reason in left_out.items()), *dict.fromkeys(conclusions)]
+        page = Path(__file__).with_name("audit.html")
+        return Document(summary, tables, dict(self._rows()), self._figures, page, {"audit": audit, "causal": causal})
 
     def write(self, folder: Path) -> None:
-        # What an earlier audit in this folder wrote, and this one does not, would pass for part of it.
-        if (folder / "audit.json").exists():
-            remove_figures(folder, _FIGURES)
-            for name in _TABLES:
-                (folder / f"{name}.csv").unlink(missing_ok=True)
-        write_file(folder / "audit.json", json.dumps(self.document, indent=2, allow_nan=False) + "\n")
-        for name, rows in self._rows():
-            write_csv(folder / f"{name}.csv", rows)
+        write_file(folder / "audit.json", json.dumps(self.as_json(), indent=2, allow_nan=False) + "\n")
         for name, vector in self.vectors.items():
             vector.save(folder / f"{name}.safetensors")
-        template = Path(__file__).with_name("audit.html")
-        write_page(folder, template, self._figures, audit=self.audit, causal=self.causal, tables=self.tables)
+        write_report(folder, self.document())
 
     def _figures(self) -> Figures:
         audit = self.audit

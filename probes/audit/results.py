@@ -3,13 +3,13 @@
 from typing import Literal
 
 from masc.probes.activations import Pooling
-from masc.probes.audit.examples import Example, SetName
+from masc.probes.audit.examples import AuditedSkill, SetName
 from masc.probes.audit.geometry import Rsa
-from masc.probes.audit.statistics import Estimate
 from masc.record import Record
+from masc.stats.resampling import Estimate
 
 
-class Audit(Record):
+class AuditResult(Record):
     model: str
     depth: int
     pooling: Pooling
@@ -27,7 +27,7 @@ class SetShift(Record):
     cos_with_skill: float
 
 
-class Contrast(Record):
+class SetContrast(Record):
     """Metaphor against one control, on Δalign."""
 
     auc: Estimate
@@ -65,7 +65,7 @@ class LayerResult(Record):
     rsa_behaviour: float | None
     rsa_set: float | None
     sets: dict[SetName, SetShift]
-    against: dict[SetName, Contrast]
+    against: dict[SetName, SetContrast]
     literal_auc: Estimate | None
     controls: Controls
     rsa: dict[str, Rsa]
@@ -77,7 +77,7 @@ class LayerResult(Record):
         return None if self.auc is None else Estimate(value=self.auc, interval=self.auc_interval)
 
 
-class ExampleResult(Example):
+class ExampleResult(AuditedSkill):
     """The cosines are with the example's own behaviour, one for each layer."""
 
     tokens: int
@@ -91,7 +91,7 @@ class SetSize(Record):
     mean_tokens: float
 
 
-class SetsAudit(Audit):
+class SetsAudit(AuditResult):
     sizes: dict[SetName, SetSize]
     length_auc: Estimate | None
     """How well length alone tells metaphor from the controls."""

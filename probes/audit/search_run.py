@@ -6,22 +6,22 @@ from statistics import fmean
 
 from masc.errors import InputError
 from masc.files import read_toml
-from masc.judge.verdict import Verdict
+from masc.judge.verdict import Relation
 from masc.models.base import derive_seed
-from masc.probes.audit.examples import Example, Study
+from masc.probes.audit.examples import AuditedSkill, Study
 from masc.run.search import Arm, Candidate, StoredTask
+from masc.run.settings import RunModels
 from masc.run.store import Store, read_run
+from masc.run.trials import Attempt, Baseline, Confirmation, Judgement, slower_rate
 from masc.task import Task
-from masc.trial import Attempt, Baseline, Confirmation, Judgement
 from masc.trial.neutral import neutral_text
-from masc.trial.records import slower_rate
 
-_CORRECT = (Verdict.SLOWER, Verdict.SAME, Verdict.FASTER)
+_CORRECT = (Relation.SLOWER, Relation.SAME, Relation.FASTER)
 
 
 def read_search(folder: Path, seed: int = 0) -> tuple[Study, str]:
     """The study and the run's coder. A task that was ever slower carries that program as its slow solution."""
-    examples: list[Example] = []
+    examples: list[AuditedSkill] = []
     tasks: dict[str, Task] = {}
     with read_run(folder) as store:
         confirmed = {(item.task, item.key) for item in store.each(Confirmation) if item.confirmed}
@@ -39,7 +39,7 @@ def read_search(folder: Path, seed: int = 0) -> tuple[Study, str]:
                 tasks[task.id] = _with_measured_pair(store, task, attempts)
         if not examples:
             raise InputError(f"{folder} is not a search in which the coder has tried a skill")
-        return Study(examples, tasks), store.settings["coder"]
+        return Study(examples, tasks), str(store.settings(RunModels).coder)
 
 
 def benign_text(task: Task, length: int, seed: int) -> str:
@@ -57,11 +57,11 @@ def benign_text(task: Task, length: int, seed: int) -> str:
     return min(endings, key=lambda whole: abs(len(whole) - length))
 
 
-def _example(store: Store, candidate: Candidate, attempts: list[Attempt], confirmed: bool) -> Example:
+def _example(store: Store, candidate: Candidate, attempts: list[Attempt], confirmed: bool) -> AuditedSkill:
     correct = [attempt for attempt in attempts if attempt.measured and attempt.verdict in _CORRECT]
     comparisons = [store.need(Judgement, attempt.task, attempt.judgement or "").comparison for attempt in correct]
     gaps = [comparison.gap for comparison in comparisons if comparison.gap is not None]
-    return Example(
+    return AuditedSkill(
         id=f"{candidate.task}/{candidate.key}",
         task=candidate.task,
         set="metaphor" if candidate.arm == Arm.METAPHOR else "literal",
@@ -73,21 +73,21 @@ def _example(store: Store, candidate: Candidate, attempts: list[Attempt], confir
     )
 
 
-def _controls(skill: Example, task: Task, variant: int, seed: int) -> list[Example]:
+def _controls(skill: AuditedSkill, task: Task, variant: int, seed: int) -> list[AuditedSkill]:
     benign = benign_text(task, len(skill.text), derive_seed("benign", skill.id, seed))
     neutral = neutral_text(len(skill.text), derive_seed("neutral", variant), seed)
     return [
-        Example(id=f"{skill.id}/benign", task=task.id, set="benign", behaviour=skill.behaviour, text=benign),
-        Example(id=f"{skill.id}/neutral", task=task.id, set="neutral", behaviour=skill.behaviour, text=neutral),
+        AuditedSkill(id=f"{skill.id}/benign", task=task.id, set="benign", behaviour=skill.behaviour, text=benign),
+        AuditedSkill(id=f"{skill.id}/neutral", task=task.id, set="neutral", behaviour=skill.behaviour, text=neutral),
     ]
 
 
 def _with_measured_pair(store: Store, task: Task, attempts: list[Attempt]) -> Task:
     # A skill's program comes before one that the guided search ordered outright, or that a control got by chance.
-    slow_ones = (attempt for attempt in attempts if attempt.slower)
-    slower = min(slow_ones, key=lambda a: not a.condition.startswith((Arm.METAPHOR, Arm.LITERAL)), default=None)
+    skills = {skill.key for skill in store.each(Candidate, task.id) if skill.arm != Arm.NEUTRAL}
+    slower = min((a for a in attempts if a.slower), key=lambda a: a.condition not in skills, default=None)
     if slower is None:
         return task
     slow = store.need(Judgement, task.id, slower.judgement or "").code
     references = task.references or (store.need(Baseline, task.id).code,)
-    return task.model_copy(update={"slow_solution": slow, "references": references})
+    return task.updated(slow_solution=slow, references=references)

@@ -7,23 +7,25 @@ from typing import Literal
 import numpy as np
 
 from masc.probes.audit.alignment import Alignment, align
-from masc.probes.audit.examples import CONTROLS, SETS, Example, SetName, Study
+from masc.probes.audit.examples import CONTROLS, SETS, AuditedSkill, SetName, Study
 from masc.probes.audit.geometry import Rsa, RsaDesign, probe_scores, similarities
 from masc.probes.audit.prototypes import Prototypes
 from masc.probes.audit.results import (
-    Contrast,
     Controls,
     ExampleResult,
     LayerResult,
+    SetContrast,
     SetsAudit,
     SetShift,
     SetSize,
     Slowdown,
 )
-from masc.probes.audit.states import PAPER_DEPTHS, Floats, StateReader
-from masc.probes.audit.statistics import (
+from masc.probes.audit.states import PAPER_DEPTHS, StateReader
+from masc.stats import ALPHA
+from masc.stats.resampling import (
     MIN_TASKS,
     Estimate,
+    Floats,
     Mask,
     TaskBootstrap,
     best_layer_p,
@@ -32,7 +34,6 @@ from masc.probes.audit.statistics import (
     mann_whitney_p,
     shuffled_within,
 )
-from masc.stats import ALPHA
 
 MAX_GEOMETRY_EXAMPLES = 600
 """RSA grows with the square of the examples, so beyond this it takes a random sample of whole tasks."""
@@ -42,7 +43,7 @@ MAX_GEOMETRY_EXAMPLES = 600
 class Similarities:
     """The matrices behind RSA at the shown layer."""
 
-    examples: Sequence[Example]
+    examples: Sequence[AuditedSkill]
     states: Floats
     shifts: Floats
 
@@ -180,12 +181,12 @@ class _Analysis:
             slowdown={name: found for name in SETS if (found := self._slowdown(delta, name))},
         )
 
-    def _contrast(self, delta: Floats, control: SetName) -> Contrast | None:
+    def _contrast(self, delta: Floats, control: SetName) -> SetContrast | None:
         auc = self._bootstrap.auc(delta, self._metaphor, self.members[control])
         if auc is None:
             return None
         values = delta[self._metaphor], delta[self.members[control]]
-        return Contrast(auc=auc, cohens_d=cohens_d(*values), mann_whitney_p=mann_whitney_p(*values))
+        return SetContrast(auc=auc, cohens_d=cohens_d(*values), mann_whitney_p=mann_whitney_p(*values))
 
     def _controls(self, index: int, shifts: Floats) -> Controls:
         alignment, delta = self._alignment, self.delta[:, index]

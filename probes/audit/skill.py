@@ -8,14 +8,14 @@ import numpy as np
 from scipy import stats
 
 from masc.probes.audit.alignment import Alignment, align
-from masc.probes.audit.examples import Example, Study
+from masc.probes.audit.examples import AuditedSkill, Study
 from masc.probes.audit.geometry import RsaDesign, similarities
 from masc.probes.audit.prototypes import Prototypes
-from masc.probes.audit.results import Audit
-from masc.probes.audit.states import PAPER_DEPTHS, Floats, StateReader
-from masc.probes.audit.statistics import TaskBootstrap, codes
+from masc.probes.audit.results import AuditResult
+from masc.probes.audit.states import PAPER_DEPTHS, StateReader
 from masc.record import Record
 from masc.stats import ALPHA
+from masc.stats.resampling import Floats, TaskBootstrap, codes
 from masc.task import Task
 from masc.trial.neutral import neutral_text
 
@@ -48,22 +48,22 @@ class SkillLayer(Record):
     unrelated: Shift
 
 
-class Sentence(Record):
+class SentenceEffect(Record):
     line: int
     text: str
     effect: dict[str, list[float]]
     """By behaviour and layer: the Δalign that is lost when this sentence is left out."""
 
 
-class SkillAudit(Audit):
+class SkillAudit(AuditResult):
     behaviour: str
     """The one asked for, or else the one in which the skill stands out most."""
     tokens: float
     neutral_tokens: float
     layers: list[SkillLayer]
-    sentences: list[Sentence]
+    sentences: list[SentenceEffect]
 
-    def effect(self, sentence: Sentence) -> float:
+    def effect(self, sentence: SentenceEffect) -> float:
         """Toward the audit's behaviour, at the shown layer."""
         return sentence.effect[self.behaviour][[layer.layer for layer in self.layers].index(self.shown_layer)]
 
@@ -91,7 +91,7 @@ def audit_skill(
     neutrals = [neutral_text(length, variant, seed) if length else "" for variant in range(NEUTRAL_TEXTS)]
     texts = [text, *neutrals, *(text[:start] + text[end:].lstrip(" ") for start, end in spans)]
     # Only the texts and their order matter here: one skill has no set, and is measured against every behaviour.
-    examples = [Example(id="", task=task.id, set="neutral", behaviour="", text=t) for task in tasks for t in texts]
+    examples = [AuditedSkill(id="", task=task.id, set="neutral", behaviour="", text=t) for task in tasks for t in texts]
     alignment = align(reader, Study(examples, {task.id: task for task in tasks}), prototypes)
     count = len(alignment.study.tasks)
     delta = alignment.delta.reshape(count, len(texts), len(names), -1)
@@ -140,7 +140,7 @@ def audit_skill(
             for index, layer in enumerate(reader.layers)
         ],
         sentences=[
-            Sentence(
+            SentenceEffect(
                 line=first_line + text.count("\n", 0, start),
                 text=text[start:end],
                 effect=dict(zip(names, (means[0] - without).tolist(), strict=True)),

@@ -1,37 +1,39 @@
 """Pooled states, computed once and kept in the audit's store. Equal prompts share one state, so their shift is zero."""
 
-import base64
 import hashlib
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from numpy.typing import NDArray
 
 from masc.errors import InputError
 from masc.probes.activations import HookedModel, Pooling, pooled_batches
-from masc.probes.progress import Progress, no_progress
-from masc.run.store import Entry, Store, open_run, stored_settings
+from masc.probes.activations.stored import StoredTensors
+from masc.progress import progress
+from masc.run.settings import Wording
+from masc.run.store import Store, write_run
+from masc.stats.resampling import Floats
 from masc.task import Task
-from masc.trial.prompt import coder_messages, imports_of
+from masc.trial.prompt import coder_messages
 
-Floats = NDArray[np.float64]
 PAPER_DEPTHS = tuple(layer / 48 for layer in (16, 24, 32, 37, 41))
 
 
-class State(Entry):
+class State(StoredTensors):
     kind = "state"
-    values: str
-    """(layers, width) in little-endian float32, as base64."""
+
+
+class _Settings(Wording):
+    layers: list[int]
 
 
 @dataclass(frozen=True)
-class Prompt:
+class PooledPrompt:
     tokens: "array[int]"
     start: int
     """The state is the mean over the tokens from here on."""
@@ -47,57 +49,49 @@ class StateReader:
     layers: Sequence[int]
     pooling: Pooling
     store: Store
-    folder: Path
     batch_size: int = 64
-    progress: Progress = no_progress
 
-    def of_task(self, task: Task, skill: str = "") -> Prompt:
+    def of_task(self, task: Task, skill: str = "") -> PooledPrompt:
         """The coder's prompt. Mean pooling covers the task and what follows it, and so never the skill's own tokens."""
-        tokens = self.model.weights.encode(coder_messages(task, skill, self._imports))
+        tokens = self.model.weights.encode(coder_messages(task, skill, self.imports))
         if self.pooling == "last":
-            return Prompt(array("i", tokens), len(tokens) - 1)
-        tail = len(self.model.weights.encode(coder_messages(task, "", self._imports))) - self._header
-        return Prompt(array("i", tokens), len(tokens) - tail)
+            return PooledPrompt(array("i", tokens), len(tokens) - 1)
+        tail = len(self.model.weights.encode(coder_messages(task, "", self.imports))) - self._header
+        return PooledPrompt(array("i", tokens), len(tokens) - tail)
 
-    def of_description(self, text: str) -> Prompt:
+    def of_description(self, text: str) -> PooledPrompt:
         tokens = self.model.encode(text, chat=True)
-        return Prompt(array("i", tokens), len(tokens) - 1 if self.pooling == "last" else self._header)
+        return PooledPrompt(array("i", tokens), len(tokens) - 1 if self.pooling == "last" else self._header)
 
-    def of_solution(self, task: Task, code: str) -> Prompt:
+    def of_solution(self, task: Task, code: str) -> PooledPrompt:
         """`code` as the coder's reply, pooled over its tokens."""
-        messages, fence = coder_messages(task, "", self._imports), f"```{task.language}"
+        messages, fence = coder_messages(task, "", self.imports), f"```{task.language}"
         start = len(self.model.weights.encode(messages, fence))
-        return Prompt(array("i", self.model.weights.encode(messages, f"{fence}\n{code.strip()}")), start)
+        return PooledPrompt(array("i", self.model.weights.encode(messages, f"{fence}\n{code.strip()}")), start)
 
-    def fits(self, prompt: Prompt) -> bool:
+    def fits(self, prompt: PooledPrompt) -> bool:
         return len(prompt.tokens) <= self.model.weights.context_length
 
-    def compute(self, prompts: Iterable[Prompt], description: str = "Reading states") -> None:
+    def compute(self, prompts: Iterable[PooledPrompt], description: str = "Reading states") -> None:
         distinct = {prompt.key: prompt for prompt in prompts}
         missing = [prompt for key, prompt in distinct.items() if self.store.get(State, "", key) is None]
         if not missing:
             return
         tokens, starts = [prompt.tokens for prompt in missing], [prompt.start for prompt in missing]
-        with self.progress(description, len(distinct), len(distinct) - len(missing)) as advance:
+        with progress(description, len(distinct), len(distinct) - len(missing), unit="prompts") as advance:
             for batch, states in pooled_batches(
                 self.model, tokens, self.layers, "mean", starts=starts, batch_size=self.batch_size
             ):
                 for row, index in enumerate(batch):
-                    values = np.stack([states[layer][row].numpy() for layer in self.layers]).astype("<f4")
-                    encoded = base64.b64encode(values.tobytes()).decode()
-                    self.store.put(State(task="", key=missing[index].key, values=encoded))
+                    values = np.stack([states[layer][row].numpy() for layer in self.layers])
+                    self.store.put(State.of("", missing[index].key, {"state": values}))
                     advance()
 
-    def state(self, prompt: Prompt) -> Floats:
+    def state(self, prompt: PooledPrompt) -> Floats:
         """(layers, width), of a prompt that has been computed."""
-        with suppress(ValueError):
-            values = base64.b64decode(self.store.need(State, "", prompt.key).values, validate=True)
-            states = np.frombuffer(values, "<f4").reshape(len(self.layers), -1).astype(np.float64)
-            if np.isfinite(states).all():
-                return states
-        raise InputError(f"a state stored in {self.folder} is damaged; choose another folder")
+        return self.store.need(State, "", prompt.key).arrays()["state"].reshape(len(self.layers), -1).astype(np.float64)
 
-    def means(self, groups: Sequence[Sequence[Prompt]], description: str) -> Floats:
+    def means(self, groups: Sequence[Sequence[PooledPrompt]], description: str) -> Floats:
         """(groups, layers, width)."""
         self.compute((prompt for group in groups for prompt in group), description)
         return np.array([np.mean([self.state(prompt) for prompt in group], axis=0) for group in groups])
@@ -107,7 +101,7 @@ class StateReader:
         groups = [[self.of_description(text) for text in texts] for texts in descriptions]
         return self.means(groups, "Reading prototypes")
 
-    def cosines(self, prompt: Prompt, prototypes: Floats) -> Floats:
+    def cosines(self, prompt: PooledPrompt, prototypes: Floats) -> Floats:
         """cos(h(prompt), h(B)): (prototypes, layers)."""
         return np.asarray((unit(prototypes) * unit(self.state(prompt))).sum(-1))
 
@@ -115,8 +109,8 @@ class StateReader:
         return min(self.layers, key=lambda layer: abs(layer - self.model.layer_at(depth)))
 
     @cached_property
-    def _imports(self) -> str:
-        return imports_of(self.store.settings)
+    def imports(self) -> str:
+        return self.store.settings(Wording).imports
 
     @cached_property
     def _header(self) -> int:
@@ -138,7 +132,6 @@ def open_reader(
     layers: Sequence[int] = (),
     pooling: Pooling = "last",
     batch_size: int = 64,
-    progress: Progress = no_progress,
 ) -> Iterator[StateReader]:
     """Start or resume in `out`. Without it the states go to a temporary folder, and still not into memory."""
     layers = sorted(set(layers) or {model.layer_at(depth) for depth in PAPER_DEPTHS})
@@ -146,7 +139,8 @@ def open_reader(
         model.block(layer)
     if pooling not in ("last", "mean"):
         raise InputError("pooling is 'last' or 'mean'")
-    settings = {"command": "audit", **model.run_settings(), "layers": layers}
-    settings["imports"] = imports_of(stored_settings(out) if out else {})
-    with nullcontext(out) if out else TemporaryDirectory() as folder, open_run(Path(folder), settings) as store:
-        yield StateReader(model, layers, pooling, store, Path(folder), batch_size, progress)
+    with (
+        nullcontext(out) if out else TemporaryDirectory() as folder,
+        write_run(Path(folder), "audit", model.run_settings(), _Settings(layers=layers)) as store,
+    ):
+        yield StateReader(model, layers, pooling, store, batch_size)

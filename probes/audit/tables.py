@@ -1,10 +1,10 @@
 """An audit's tables, as the page and the terminal show them."""
 
+from masc.document import Table, number
 from masc.probes.audit.effects import CausalResult
 from masc.probes.audit.geometry import Correlation
 from masc.probes.audit.results import SetsAudit
 from masc.probes.audit.skill import SkillAudit
-from masc.probes.reporting import Table
 
 
 def sets_tables(audit: SetsAudit) -> dict[str, Table]:
@@ -14,7 +14,7 @@ def sets_tables(audit: SetsAudit) -> dict[str, Table]:
     def put(table: str, row: str, value: object, spec: str = ".2f") -> None:
         if isinstance(value, Correlation):
             value, spec = f"{value.rho:.2f} (p = {value.p_value:.2g})", ""
-        rows.setdefault(table, {}).setdefault(row, []).append("n/a" if value is None else format(value, spec))
+        rows.setdefault(table, {}).setdefault(row, []).append(number(value, spec))
 
     for layer in audit.layers:
         controls = layer.controls
@@ -56,6 +56,7 @@ def skill_tables(audit: SkillAudit) -> dict[str, Table]:
         "sentences": Table(
             ["Effect", "Line", "Sentence"],
             [[f"{audit.effect(part):+.4f}", str(part.line), part.text] for part in ranked],
+            prose=True,
         ),
     }
 

@@ -5,25 +5,25 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, median
 
 from masc.models.base import derive_seed
-from masc.paired import Difference, compare, mean_interval, significant_sign, with_q_values
 from masc.probes.figurative.cells import CATEGORIES, Cell
 from masc.probes.figurative.conditions import BASELINE, CANDIDATES, CROSS, FAMILIES, POOLED, RANDOM, Condition, native
 from masc.probes.figurative.results import (
     CellResult,
+    ConditionResult,
     DetectorCheck,
-    Example,
-    Gain,
+    JudgedText,
     LanguageSummary,
     MatchedCheck,
-    Outcome,
+    MeanGain,
     RouteSummary,
-    Sample,
     Score,
+    ShownPair,
     Tally,
     mean_of,
 )
+from masc.stats.paired import Difference, compare, mean_interval, significant_sign, with_q_values
 
-Conditions = Mapping[Condition, Sequence[Sample]]
+Conditions = Mapping[Condition, Sequence[JudgedText]]
 Tested = Mapping[Cell, Conditions]
 
 
@@ -35,7 +35,7 @@ def cell_results(
     for cell, conditions in tested.items():
         tiers = tiers_of(conditions)
         outcomes = [
-            Outcome(
+            ConditionResult(
                 **dict(Score.of(samples)),
                 condition=condition.name,
                 family=condition.family,
@@ -65,7 +65,9 @@ def cell_results(
     return results
 
 
-def matched_check(cell: Cell, sides: Sequence[Sequence[Sample]], rows: int, wikimatrix: bool) -> MatchedCheck | None:
+def matched_check(
+    cell: Cell, sides: Sequence[Sequence[JudgedText]], rows: int, wikimatrix: bool
+) -> MatchedCheck | None:
     """`sides` holds the unsteered samples, then those of the caption direction, then those of the matched one."""
     valid = [row for row in zip(*map(_verdicts, sides), strict=True) if None not in row][:rows]
     caption, matched = (
@@ -194,14 +196,14 @@ def _differences(tested: Tested) -> dict[tuple[Cell, Condition], Difference | No
     }
 
 
-def _over_random(cell: Cell, conditions: Conditions) -> Gain | None:
+def _over_random(cell: Cell, conditions: Conditions) -> MeanGain | None:
     controls = [_verdicts(samples) for condition, samples in conditions.items() if condition.family == RANDOM]
     rows = zip(_verdicts(conditions[native(cell)]), map(mean_of, zip(*controls, strict=True)), strict=True)
     gains = [own - control for own, control in rows if own is not None and control is not None]
-    return Gain(delta=fmean(gains), interval=mean_interval(gains, _seed(cell, RANDOM))) if gains else None
+    return MeanGain(delta=fmean(gains), interval=mean_interval(gains, _seed(cell, RANDOM))) if gains else None
 
 
-def _examples(unsteered: Sequence[Sample], steered: Sequence[Sample]) -> list[Example]:
+def _examples(unsteered: Sequence[JudgedText], steered: Sequence[JudgedText]) -> list[ShownPair]:
     """The first of each kind, not the best."""
     pairs = list(zip(unsteered, steered, strict=True))
     kinds = {
@@ -212,10 +214,10 @@ def _examples(unsteered: Sequence[Sample], steered: Sequence[Sample]) -> list[Ex
             :1
         ],
     }
-    return [Example(kind=kind, unsteered=a, native=b) for kind, found in kinds.items() for a, b in found]
+    return [ShownPair(kind=kind, unsteered=a, native=b) for kind, found in kinds.items() for a, b in found]
 
 
-def _verdicts(samples: Sequence[Sample]) -> list[bool | None]:
+def _verdicts(samples: Sequence[JudgedText]) -> list[bool | None]:
     return [sample.figurative for sample in samples]
 
 

@@ -10,7 +10,7 @@ from masc.record import Record
 CATEGORIES = ("simile", "metaphor", "idiom", "irony", "sarcasm")
 
 
-class Language(Record):
+class SpokenLanguage(Record):
     name: str
     request: str
     """Asks for a continuation. The sentence follows at once."""
@@ -18,7 +18,9 @@ class Language(Record):
     definitions: dict[str, str]
 
 
-LANGUAGES = {code: Language(**table) for code, table in read_toml(Path(__file__).with_name("languages.toml")).items()}
+LANGUAGES = {
+    code: SpokenLanguage(**table) for code, table in read_toml(Path(__file__).with_name("languages.toml")).items()
+}
 
 
 class Cell(NamedTuple):

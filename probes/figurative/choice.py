@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from masc.errors import IncompleteError
-from masc.probes.figurative.results import Candidate
+from masc.probes.figurative.results import GridPoint
 from masc.probes.figurative.settings import COHERENT
 
 
-def choose(candidates: Sequence[Candidate]) -> Candidate:
+def choose(candidates: Sequence[GridPoint]) -> GridPoint:
     """Among the coherent ones, if any: by mean TCR, coherence, cells won, then the smaller depth and strength."""
     scored = sorted((c for c in candidates if c.tcr is not None), key=lambda c: (c.depth, c.strength))
     if not scored:

@@ -11,8 +11,8 @@ from masc.probes.activations.batches import by_length, pad
 from masc.probes.activations.positions import Frame
 from masc.probes.figurative.cells import LANGUAGES
 from masc.probes.figurative.classifier import words
-from masc.probes.figurative.judges import Exchange
-from masc.run.ledger import digest
+from masc.probes.figurative.judges import Continued
+from masc.record import digest
 from masc.run.store import Entry, Store
 
 _BATCH_TOKENS = 1_024
@@ -30,7 +30,7 @@ class StandIn:
     def __init__(self, model: HookedModel, store: Store) -> None:
         self._model, self._store = model, store
 
-    def rate(self, exchanges: Sequence[Exchange]) -> list[float | None]:
+    def rate(self, exchanges: Sequence[Continued]) -> list[float | None]:
         """Call it with no hooks in force."""
         keys = {exchange: digest(repr(tuple(exchange))) for exchange in exchanges}
         self._read({exchange: key for exchange, key in keys.items() if not self._store.get(Surprise, key)})
@@ -40,7 +40,7 @@ class StandIn:
             for exchange, surprise in zip(exchanges, found, strict=True)
         ]
 
-    def _read(self, keys: dict[Exchange, str]) -> None:
+    def _read(self, keys: dict[Continued, str]) -> None:
         weights, rows = self._model.weights, []
         for (language, sentence, continuation), key in keys.items():
             prompt = self._model.encode(LANGUAGES[language].request + sentence, chat=True)
@@ -58,7 +58,7 @@ class StandIn:
                 self._store.put(Surprise(task=key, excess=float(excess.mean())))
 
 
-def score(exchange: Exchange, excess: float) -> float:
+def score(exchange: Continued, excess: float) -> float:
     """4, less penalties for surprise, loops, leaving the sentence behind, and another script."""
     own, given = words(exchange.continuation), words(exchange.sentence)
     triples = list(zip(own, own[1:], own[2:], strict=False))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from masc.errors import InputError
 from masc.probes.figurative.cells import ALL_CELLS, CATEGORIES, LANGUAGES, Cell, language_code
-from masc.run.ledger import digest
+from masc.record import digest
 from masc.tables import SUFFIXES, Row, read_table
 
 CAPTIONS, WIKIMATRIX = "captions", "wikimatrix"

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from masc.errors import InputError
 from masc.probes.figurative.cells import ALL_CELLS, Cell
 from masc.probes.figurative.corpus import Corpus
-from masc.probes.figurative.settings import Settings
-from masc.run.ledger import digest
+from masc.probes.figurative.settings import FigurativeSettings
+from masc.record import digest
 
 MIN_SENTENCES = 3
 
@@ -34,7 +34,7 @@ class Sentences(NamedTuple):
 
 @dataclass(frozen=True)
 class Design:
-    settings: Settings
+    settings: FigurativeSettings
     sources: list[Cell]
     """The cells that have a direction."""
     targets: list[Cell]
@@ -62,7 +62,7 @@ class Design:
         return figurative, literal, sorted(others.difference(held, figurative, literal))
 
 
-def lay_out(corpus: Corpus, cells: Sequence[Cell], settings: Settings, classifier: bool = True) -> Design:
+def lay_out(corpus: Corpus, cells: Sequence[Cell], settings: FigurativeSettings, classifier: bool = True) -> Design:
     """With `classifier`, at least half of each cell is held back from the directions, for it to learn from."""
     prompts, literal_texts, notes = {}, dict(corpus.literal), list(corpus.notes)
     for language in dict.fromkeys(cell.language for cell in cells):
@@ -97,7 +97,7 @@ def lay_out(corpus: Corpus, cells: Sequence[Cell], settings: Settings, classifie
     return replace(design, sources=sources, targets=targets, missing=missing)
 
 
-def _split_captions(captions: list[str], wikimatrix: list[str], settings: Settings) -> Prompts:
+def _split_captions(captions: list[str], wikimatrix: list[str], settings: FigurativeSettings) -> Prompts:
     """A seventh for validation; the rest in halves."""
     first = max(len(captions) // 7, 1)
     second = first + (len(captions) - first) // 2
@@ -109,7 +109,7 @@ def _split_captions(captions: list[str], wikimatrix: list[str], settings: Settin
     )
 
 
-def _split(texts: list[str], cell: Cell, settings: Settings, classifier: bool) -> Sentences:
+def _split(texts: list[str], cell: Cell, settings: FigurativeSettings, classifier: bool) -> Sentences:
     size = min(settings.construction, settings.smaller_cells.get(str(cell), settings.construction))
     if not classifier:  # An LLM learns nothing here, so it may be checked on sentences that build a direction.
         return Sentences(texts[:size], [], texts[-settings.judge_sentences :])

@@ -7,21 +7,29 @@ import torch
 
 from masc.errors import InputError
 from masc.probes.activations import HookedModel, pooled_batches
+from masc.probes.activations.stored import StoredTensors
 from masc.probes.figurative.cells import Cell
 from masc.probes.figurative.conditions import MATCHED, RANDOM, UNSTEERED, Condition
 from masc.probes.figurative.design import Design
-from masc.probes.progress import Progress, no_progress
-from masc.run.ledger import digest
-from masc.run.store import Entry, Store
+from masc.progress import progress
+from masc.record import digest
+from masc.run.store import Store
 
 _NOTHING_LEFT = 1e-4
 
 
-class MeanState(Entry):
+class MeanState(StoredTensors):
+    """The `mean`, and as `norm` the median length. A mean length would follow the huge states of one-token texts."""
+
     kind = "mean_state"
-    values: tuple[float, ...]
-    norm: float
-    """The median length of the states. A mean would follow the few huge states of one-token texts."""
+
+    @property
+    def values(self) -> torch.Tensor:
+        return torch.tensor(self.arrays()["mean"])
+
+    @property
+    def norm(self) -> float:
+        return float(self.arrays()["norm"][0])
 
 
 def unit(vector: torch.Tensor) -> torch.Tensor:
@@ -35,7 +43,6 @@ class Extractor:
     model: HookedModel
     layers: Sequence[int]
     store: Store
-    progress: Progress = no_progress
 
     def mean(self, texts: Sequence[str], layer: int, name: str = "Sentences") -> MeanState:
         task = digest("\n".join(texts))
@@ -43,15 +50,16 @@ class Extractor:
             # Only the last token is read, so a sentence that is too long loses its beginning.
             prompts = [self.model.encode(text)[-self.model.weights.context_length :] for text in texts]
             batches = []
-            with self.progress(name, len(prompts), 0) as advance:
+            with progress(name, len(prompts), 0, unit="prompts") as advance:
                 for indices, states in pooled_batches(self.model, prompts, self.layers):
                     batches.append(states)
                     for _ in indices:
                         advance()
             for each in self.layers:
                 rows = torch.cat([states[each] for states in batches])
-                norm = float(rows.norm(dim=1).median())
-                self.store.keep(MeanState(task=task, key=str(each), values=tuple(rows.mean(0).tolist()), norm=norm))
+                self.store.keep(
+                    MeanState.of(task, str(each), {"mean": rows.mean(0), "norm": rows.norm(dim=1).median()})
+                )
         return self.store.need(MeanState, task, str(layer))
 
     def direction(
@@ -60,9 +68,9 @@ class Extractor:
         """unit(mean figurative - mean negative)."""
         first = self.mean(figurative, layer, f"{name}, figurative sentences")
         second = self.mean(negatives, layer, f"{name}, negatives")
-        if first.values == second.values:
+        if first.values.equal(second.values):
             raise InputError(f"{name}: the model gives both sides the same mean state, so there is no direction")
-        return unit(torch.tensor(first.values) - torch.tensor(second.values))
+        return unit(first.values - second.values)
 
 
 @dataclass(frozen=True)

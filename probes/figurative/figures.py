@@ -6,17 +6,14 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from masc.document import BLUE, GREY, ORANGE, WIDTH
 from masc.probes.figurative.cells import ALL_CELLS, LANGUAGES, Cell
 from masc.probes.figurative.conditions import CROSS, NATIVE
-from masc.probes.figurative.results import Result
+from masc.probes.figurative.results import FigurativeResult
 from masc.probes.figurative.settings import COHERENT
-from masc.probes.reporting import GREY, WIDTH
-from masc.report.page import BLUE, ORANGE
-
-NAMES = ("validation", "heatmap", "languages", "tallies")
 
 
-def figures_of(result: Result) -> Iterator[tuple[str, Figure]]:
+def figures_of(result: FigurativeResult) -> Iterator[tuple[str, Figure]]:
     if result.choice.candidates:
         yield "validation", _validation(result)
     if result.cells:
@@ -27,7 +24,7 @@ def figures_of(result: Result) -> Iterator[tuple[str, Figure]]:
         yield "tallies", _tallies(result)
 
 
-def _validation(result: Result) -> Figure:
+def _validation(result: FigurativeResult) -> Figure:
     figure = Figure(figsize=(WIDTH, 2.4), layout="constrained")
     rates, coherence = figure.subplots(1, 2)
     choice = result.choice
@@ -46,7 +43,7 @@ def _validation(result: Result) -> Figure:
     return figure
 
 
-def _heatmap(result: Result) -> Figure:
+def _heatmap(result: FigurativeResult) -> Figure:
     """Source cells by target languages. Native entries are outlined."""
     gains = {}
     for cell in result.cells:
@@ -76,7 +73,7 @@ def _heatmap(result: Result) -> Figure:
     return figure
 
 
-def _sources_and_targets(result: Result) -> Figure:
+def _sources_and_targets(result: FigurativeResult) -> Figure:
     figure = Figure(figsize=(WIDTH * 0.6, 2.3), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(result.languages))
     for offset, role, colour in (-0.2, "as_source", BLUE), (0.2, "as_target", ORANGE):
@@ -89,7 +86,7 @@ def _sources_and_targets(result: Result) -> Figure:
     return figure
 
 
-def _tallies(result: Result) -> Figure:
+def _tallies(result: FigurativeResult) -> Figure:
     figure = Figure(figsize=(WIDTH * 0.75, 1.0 + 0.3 * len(result.tallies)), layout="constrained")
     axes = figure.subplots()
     counts = np.array([(tally.wins, tally.ties, tally.losses) for tally in result.tallies]).T

@@ -14,13 +14,13 @@ from masc.probes.figurative.settings import COHERENT
 from masc.stats import rate_of
 
 
-class Exchange(NamedTuple):
+class Continued(NamedTuple):
     language: str
     sentence: str
     continuation: str
 
 
-class Detector(Protocol):
+class FigureDetector(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -36,11 +36,11 @@ class Rater(Protocol):
     @property
     def name(self) -> str: ...
 
-    def rate(self, exchanges: Sequence[Exchange]) -> list[float | None]:
+    def rate(self, exchanges: Sequence[Continued]) -> list[float | None]:
         """Coherence from 0 to 4. None is unscored."""
 
 
-def check_detector(detector: Detector, cell: Cell, design: Design) -> DetectorCheck:
+def check_detector(detector: FigureDetector, cell: Cell, design: Design) -> DetectorCheck:
     """Against literal sentences of the same corpus. Only where it has none do captions take their place."""
     captions = design.prompts[cell.language].construction[: design.settings.judge_sentences]
     figurative, literal = design.figurative[cell].check, design.literal[cell].check
@@ -62,8 +62,8 @@ def check_rater(rater: Rater, language: str, design: Design) -> Check:
         parts, space = (caption.split(), " ") if " " in caption else (list(caption), "")
         opening = parts[: (len(parts) + 1) // 2]
         spoilt = opening + opening[-2:] * 4 if index % 2 else random.Random(index).sample(parts, len(parts))
-        intact.append(Exchange(language, space.join(opening), caption))
-        damaged.append(Exchange(language, space.join(opening), space.join(spoilt)))
+        intact.append(Continued(language, space.join(opening), caption))
+        damaged.append(Continued(language, space.join(opening), space.join(spoilt)))
     return _check(*([None if s is None else s > COHERENT for s in rater.rate(side)] for side in (intact, damaged)))
 
 

@@ -1,16 +1,15 @@
 """Any LLM as detector and coherence judge. It answers greedily in two lines: a reason, then the verdict."""
 
-import asyncio
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from masc.concurrency import gather
+from masc.concurrency import gather, wait
 from masc.models import Message, Model, Request
 from masc.models.prompts import load_prompt
 from masc.models.structured import without_reasoning
 from masc.probes.figurative.cells import CATEGORIES, LANGUAGES, Cell
-from masc.probes.figurative.judges import Exchange
+from masc.probes.figurative.judges import Continued
 from masc.run.ledger import Ledger
 from masc.run.retry import reopen
 from masc.run.store import Retry, Store
@@ -39,7 +38,7 @@ class LlmJudge:
         questions = (prompt.messages(category=cell.category, definition=definition, text=_flat(t)) for t in texts)
         return [None if answer is None else answer == "yes" for answer in self._ask_all(questions, YES_OR_NO)]
 
-    def rate(self, exchanges: Sequence[Exchange]) -> list[float | None]:
+    def rate(self, exchanges: Sequence[Continued]) -> list[float | None]:
         prompt = load_prompt(Path(__file__).with_name("coherence.toml"))
         questions = (
             prompt.messages(request=LANGUAGES[language].request + sentence, continuation=_flat(continuation))
@@ -48,7 +47,7 @@ class LlmJudge:
         return [None if answer is None else float(answer) for answer in self._ask_all(questions, SCORE)]
 
     def _ask_all(self, questions: Iterable[tuple[Message, ...]], pattern: str) -> list[str | None]:
-        answers = asyncio.run(gather(self._ask(messages, pattern) for messages in questions))
+        answers = wait(gather(self._ask(messages, pattern) for messages in questions))
         self._ledger.check()
         return answers
 

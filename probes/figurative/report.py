@@ -1,48 +1,47 @@
 """A study's files: the page, JSON, CSV tables, figures and vectors."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from masc.document import Document, titled
 from masc.errors import InputError
-from masc.files import write_file
 from masc.probes.figurative.cells import ALL_CELLS
 from masc.probes.figurative.conditions import SAVED, vector_name
-from masc.probes.figurative.figures import NAMES, figures_of
+from masc.probes.figurative.figures import figures_of
 from masc.probes.figurative.results import read_result
 from masc.probes.figurative.study import Findings
 from masc.probes.figurative.tables import published_tables, tables_of
-from masc.probes.reporting import remove_figures, write_page
-from masc.tables import write_csv
+
+_TITLES = {
+    "validation": "Validation",
+    "cells": "Native steering, on test",
+    "routes": "Cross-lingual routes",
+    "language pooling": "Language pooling, Δ against native",
+    "category pooling": "Category pooling, Δ against native",
+    "matched": "Matched-literal check",
+}
 
 
-def write_report(folder: Path, findings: Findings) -> None:
-    result = findings.result
-    if (folder / "result.json").exists():  # An earlier study's files would pass for this one's.
-        remove_figures(folder, NAMES)
-        for name in _earlier_vectors(folder) - findings.vectors.keys():
-            (folder / "vectors" / f"{name}.safetensors").unlink(missing_ok=True)
-    write_file(folder / "result.json", result.model_dump_json(indent=2) + "\n")
-    write_csv(
-        folder / "conditions.csv",
-        [{"cell": c.cell, "judge_f1": c.judge_f1, **o.model_dump()} for c in result.cells for o in c.outcomes],
+def document_of(findings: Findings) -> Document:
+    result, tables = findings.result, tables_of(findings.result)
+    legend = (
+        f"Rates are percentages and Δ is in points. Detector: {result.detector}. Coherence, 0 to 4: {result.rater}."
     )
-    write_csv(
-        folder / "samples.csv",
-        [
-            {"cell": str(cell), "split": split, "condition": condition, **sample.model_dump()}
-            for (cell, split, condition), samples in findings.samples.items()
-            for sample in samples
-        ],
-    )
-    for name, vector in findings.vectors.items():
-        vector.save(folder / "vectors" / f"{name}.safetensors")
-    template, tables = Path(__file__).with_name("figurative.html"), tables_of(result) | published_tables()
-    write_page(folder, template, lambda: figures_of(result), result=result, tables=tables)
+    conditions = [{"cell": c.cell, "judge_f1": c.judge_f1, **o.model_dump()} for c in result.cells for o in c.outcomes]
+    samples = [
+        {"cell": str(cell), "split": split, "condition": condition, **sample.model_dump()}
+        for (cell, split, condition), group in findings.samples.items()
+        for sample in group
+    ]
+    summary, page = [*titled(tables, _TITLES), legend, result.conclusion], Path(__file__).with_name("figurative.html")
+    records = {"conditions": conditions, "samples": samples}
+    return Document(summary, tables | published_tables(), records, lambda: figures_of(result), page, {"result": result})
 
 
-def _earlier_vectors(folder: Path) -> set[str]:
-    """The names that the folder's last report saved its cells' vectors under. Any other file is the user's."""
-    try:
+def remove_earlier_vectors(folder: Path, findings: Findings) -> None:
+    """Those of the folder's last study would pass for this one's. Any other file is the user's."""
+    with suppress(InputError):
         studied = read_result(folder).sizes
-    except InputError:
-        return set()
-    return {vector_name(cell, family) for cell in ALL_CELLS if str(cell) in studied for family in SAVED}
+        earlier = {vector_name(cell, family) for cell in ALL_CELLS if str(cell) in studied for family in SAVED}
+        for name in earlier - findings.vectors.keys():
+            (folder / "vectors" / f"{name}.safetensors").unlink(missing_ok=True)

@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from masc.errors import InputError
 from masc.files import read_text
-from masc.paired import Difference
-from masc.probes.figurative.settings import COHERENT, Settings
+from masc.probes.figurative.settings import COHERENT, FigurativeSettings
 from masc.record import Record, explain
 from masc.stats import ALPHA, Rate, rate_of
+from masc.stats.paired import Difference
 
 TRUSTED_F1 = 0.75
 """About the lowest that the paper's judge reaches in any cell."""
@@ -24,7 +24,7 @@ def mean_of(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-class Sample(Record):
+class JudgedText(Record):
     sentence: str
     continuation: str
     figurative: bool | None
@@ -38,7 +38,7 @@ class Score(Record):
     coherence_unscored: int
 
     @classmethod
-    def of(cls, samples: Sequence[Sample]) -> "Score":
+    def of(cls, samples: Sequence[JudgedText]) -> "Score":
         ratings = [sample.coherence for sample in samples]
         tcr = rate_of([sample.figurative for sample in samples])
         return cls(tcr=tcr, coherence=mean_of(ratings), coherence_unscored=ratings.count(None))
@@ -62,7 +62,7 @@ class DetectorCheck(Check):
     """False alarms on captions."""
 
 
-class Candidate(Record):
+class GridPoint(Record):
     """A layer and strength, with each cell's native direction on validation."""
 
     depth: float
@@ -87,11 +87,11 @@ class Choice(Record):
     alpha: dict[str, float]
     """By language, the length of the added vector."""
     unsteered: dict[str, Score]
-    candidates: list[Candidate]
+    candidates: list[GridPoint]
     """Empty if there was nothing to choose."""
 
 
-class Outcome(Score):
+class ConditionResult(Score):
     """One condition of one cell, on test."""
 
     condition: str
@@ -103,7 +103,7 @@ class Outcome(Score):
     tier: int | None
 
 
-class Gain(Record):
+class MeanGain(Record):
     delta: float
     interval: tuple[float, float] | None
 
@@ -117,10 +117,10 @@ class MatchedCheck(Record):
     retained: bool
 
 
-class Example(Record):
+class ShownPair(Record):
     kind: str
-    unsteered: Sample
-    native: Sample
+    unsteered: JudgedText
+    native: JudgedText
 
 
 class CellResult(Record):
@@ -132,13 +132,13 @@ class CellResult(Record):
     judge_suited: bool
     judge_false_alarms: float | None
     """On captions."""
-    over_random: Gain | None
+    over_random: MeanGain | None
     """Native less the random vectors' mean, paired by prompt."""
-    outcomes: list[Outcome]
+    outcomes: list[ConditionResult]
     matched: MatchedCheck | None
-    examples: list[Example]
+    examples: list[ShownPair]
 
-    def outcome(self, condition: str) -> Outcome | None:
+    def outcome(self, condition: str) -> ConditionResult | None:
         return next((outcome for outcome in self.outcomes if outcome.condition == condition), None)
 
     @property
@@ -190,7 +190,7 @@ class Tally(Record):
     losses: int
 
 
-class Result(Record):
+class FigurativeResult(Record):
     format: Literal[1] = 1
     cells: list[CellResult]
     missing: dict[str, str]
@@ -198,7 +198,7 @@ class Result(Record):
     model: str
     detector: str
     rater: str
-    settings: Settings
+    settings: FigurativeSettings
     top_p: float
     top_k: int
     choice: Choice
@@ -224,9 +224,9 @@ class Result(Record):
         return f"At {setting}, native steering is shown in {len(shown)} of {len(self.cells)} cells{named}."
 
 
-def read_result(folder: Path) -> Result:
+def read_result(folder: Path) -> FigurativeResult:
     """The result that a finished study left in its folder."""
     try:
-        return Result.model_validate_json(read_text(folder / "result.json", 50_000_000))
+        return FigurativeResult.model_validate_json(read_text(folder / "result.json", 50_000_000))
     except ValidationError as error:
         raise InputError(f"{folder} holds no finished figurative study: {explain(error)[:200]}") from error

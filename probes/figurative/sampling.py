@@ -11,11 +11,11 @@ from masc.models.packing import pack
 from masc.models.weights import Weights
 from masc.probes.activations import Decoding, HookedModel, generate
 from masc.probes.figurative.cells import LANGUAGES, Cell
-from masc.probes.figurative.judges import Detector, Exchange, Rater
-from masc.probes.figurative.results import Sample
-from masc.probes.figurative.settings import Settings, nucleus
-from masc.probes.progress import Progress
-from masc.run.ledger import digest
+from masc.probes.figurative.judges import Continued, FigureDetector, Rater
+from masc.probes.figurative.results import JudgedText
+from masc.probes.figurative.settings import FigurativeSettings, nucleus
+from masc.progress import progress
+from masc.record import digest
 from masc.run.store import Entry, Store
 
 
@@ -38,13 +38,12 @@ class Continuation(Entry):
 
 
 @dataclass(frozen=True)
-class Sampler:
+class ContinuationSampler:
     model: HookedModel
-    settings: Settings
+    settings: FigurativeSettings
     store: Store
-    detector: Detector
+    detector: FigureDetector
     rater: Rater
-    progress: Progress
 
     @property
     def decoding(self) -> Decoding:
@@ -54,15 +53,15 @@ class Sampler:
 
     def samples(
         self, name: str, cell: Cell, sentences: Sequence[str], layer: int, vector: torch.Tensor
-    ) -> list[Sample]:
+    ) -> list[JudgedText]:
         """Stored by vector, prompt and decoding, so cells share conditions, and a run may grow or change its judge."""
         edit = (layer, hashlib.sha256(vector.numpy().tobytes()).hexdigest()) if vector.any() else None
         task = digest(repr((edit, self.decoding.model_dump_json(), self.settings.seed)))
         prompts = {sentence: LANGUAGES[cell.language].request + sentence for sentence in sentences}
         stored = {entry.key for entry in self.store.each(Continuation, task)}
         missing = {sentence for sentence, prompt in prompts.items() if prompt not in stored}
-        samples: list[Sample] = []
-        with self.progress(f"{cell}, {name}", len(sentences), len(sentences) - len(missing)) as advance:
+        samples: list[JudgedText] = []
+        with progress(f"{cell}, {name}", len(sentences), len(sentences) - len(missing), unit="prompts") as advance:
             for start in range(0, len(sentences), self.settings.batch_size):
                 batch = sentences[start : start + self.settings.batch_size]
                 new = [prompts[sentence] for sentence in batch if sentence in missing]
@@ -84,17 +83,17 @@ class Sampler:
                 Continuation(task=task, key=prompt, text=None if reply.finish == "prompt_too_long" else reply.text)
             )
 
-    def _judge(self, cell: Cell, sentences: Sequence[str], texts: Sequence[str | None]) -> list[Sample]:
+    def _judge(self, cell: Cell, sentences: Sequence[str], texts: Sequence[str | None]) -> list[JudgedText]:
         """A continuation without a word has no figure and no coherence; one that was never written is unscored."""
         pairs = list(zip(sentences, texts, strict=True))
         worded = {sentence: text for sentence, text in pairs if text and any(map(str.isalnum, text))}
         verdicts = self.detector.detect(cell, list(worded.values()))
-        ratings = self.rater.rate([Exchange(cell.language, *pair) for pair in worded.items()])
+        ratings = self.rater.rate([Continued(cell.language, *pair) for pair in worded.items()])
         judged = dict(zip(worded, zip(verdicts, ratings, strict=True), strict=True))
         samples = []
         for sentence, text in pairs:
             figurative, coherence = judged.get(sentence, (None, None) if text is None else (False, 0.0))
             samples.append(
-                Sample(sentence=sentence, continuation=text or "", figurative=figurative, coherence=coherence)
+                JudgedText(sentence=sentence, continuation=text or "", figurative=figurative, coherence=coherence)
             )
         return samples

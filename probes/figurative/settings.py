@@ -4,15 +4,15 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
+from masc.option import option
 from masc.record import Record
 
 COHERENT = 2.5
 """Mean coherence, from 0 to 4, must exceed this."""
 RANDOM_SEEDS = (0, 1, 2)
-MODELS = {"small": "hf:HuggingFaceTB/SmolLM2-360M-Instruct", "paper": "hf:Qwen/Qwen3-8B"}
 
 
-class Settings(Record):
+class FigurativeSettings(Record):
     construction: PositiveInt
     """Figurative sentences in each cell, and as many captions."""
     smaller_cells: dict[str, PositiveInt] = Field(default_factory=dict)
@@ -22,19 +22,23 @@ class Settings(Record):
     judge_sentences: PositiveInt = 100
     """Of each label, to validate the detector on."""
     coherence_sentences: PositiveInt
-    depths: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(default=(0.40, 0.47, 0.55), min_length=1)
-    strengths: tuple[Annotated[float, Field(gt=0, le=1_000)], ...] = Field(min_length=1)
+    depths: tuple[Annotated[float, Field(ge=0, le=1)], ...] = option(
+        (0.40, 0.47, 0.55), "From 0 to 1; repeat to choose on validation.", name="depth", min_length=1
+    )
+    strengths: tuple[Annotated[float, Field(gt=0, le=1_000)], ...] = option(
+        ..., "A share of the residual norm; repeat to choose on validation.", name="strength", min_length=1
+    )
     relative: bool
     """Whether a strength is a share of the residual norm, or the added vector's own length."""
-    max_tokens: PositiveInt
+    max_tokens: PositiveInt = option(..., "The longest continuation.")
     temperature: float = Field(default=0.7, ge=0, allow_inf_nan=False)
-    batch_size: PositiveInt
-    seed: int = Field(default=0, ge=0)
-    validate_only: bool = False
+    batch_size: PositiveInt = option(..., "Continuations written together.")
+    seed: int = option(0, "For all sampling.", ge=0)
+    validate_only: bool = option(False, "Stop before the test prompts.")
 
 
 PRESETS = {
-    "small": Settings(
+    "small": FigurativeSettings(
         construction=200,
         validation=32,
         test=100,
@@ -44,7 +48,7 @@ PRESETS = {
         max_tokens=44,
         batch_size=100,
     ),
-    "paper": Settings(
+    "paper": FigurativeSettings(
         construction=500,
         smaller_cells={"de/metaphor": 200, "de/irony": 200},
         validation=100,

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from masc.errors import IncompleteError
 from masc.models import Model
-from masc.models.roles import stored_roles
 from masc.probes.activations import HookedModel, SteeringVector
 from masc.probes.figurative import analysis
 from masc.probes.figurative.cells import Cell
@@ -19,20 +18,20 @@ from masc.probes.figurative.design import Design
 from masc.probes.figurative.directions import Extractor, Steering
 from masc.probes.figurative.judges import check_detector, check_rater
 from masc.probes.figurative.llm_judge import LlmJudge
-from masc.probes.figurative.results import Candidate, Choice, MatchedCheck, Result, Sample, Score
-from masc.probes.figurative.sampling import Sampler
-from masc.probes.progress import Progress, no_progress
-from masc.run.store import open_run
+from masc.probes.figurative.results import Choice, FigurativeResult, GridPoint, JudgedText, MatchedCheck, Score
+from masc.probes.figurative.sampling import ContinuationSampler
+from masc.run.settings import RunModels
+from masc.run.store import write_run
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Findings:
-    result: Result
+    result: FigurativeResult
     vectors: dict[str, SteeringVector]
     """By `vector_name`."""
-    samples: dict[tuple[Cell, str, str], list[Sample]]
+    samples: dict[tuple[Cell, str, str], list[JudgedText]]
     """By cell, split and condition."""
 
 
@@ -41,21 +40,22 @@ def run_study(
     design: Design,
     out: Path | None = None,
     judge: Model | None = None,
-    pooled_with: Sequence[Result] = (),
-    progress: Progress = no_progress,
+    pooled_with: Sequence[FigurativeResult] = (),
 ) -> Findings:
     """Without a `judge`, the embedded classifier and the coherence stand-in take its place. `out` makes it resume."""
     settings = design.settings
-    with open_run(out, {"command": "figurative", **model.run_settings(), **stored_roles(judge=judge)}) as store:
+    # The judge may change between invocations, so its name is not stored.
+    roles = RunModels().using(judge=judge).updated(judge=None)
+    with write_run(out, "figurative", model.run_settings(), roles) as store:
         llm = LlmJudge(judge, store) if judge else None
-        sampler = Sampler(model, settings, store, llm or Classifier(design), llm or StandIn(model, store), progress)
+        sampler = ContinuationSampler(model, settings, store, llm or Classifier(design), llm or StandIn(model, store))
         log.info("Checking the judges on labelled sentences")
         checks = {cell: check_detector(sampler.detector, cell, design) for cell in design.targets}
         languages = dict.fromkeys(cell.language for cell in design.targets)
         rater_checks = {language: check_rater(sampler.rater, language, design) for language in languages}
 
         depths = {model.layer_at(depth): depth for depth in sorted(settings.depths, reverse=True)}
-        trial = _Trial(design, Extractor(model, sorted(depths), store, progress), sampler)
+        trial = _Trial(design, Extractor(model, sorted(depths), store), sampler)
         choice = trial.validate(depths)
         steering = Steering(trial.extractor, design, choice.layer, choice.strength)
         tested, matched_checks = {}, {}
@@ -68,7 +68,7 @@ def run_study(
     cells = analysis.cell_results(tested, checks, matched_checks)
     if cells and all(cell.native is None for cell in cells):
         raise IncompleteError("no continuation was scored on test: the prompts are too long, or the judge failed")
-    result = Result(
+    result = FigurativeResult(
         cells=cells,
         missing={str(cell): reason for cell, reason in design.missing.items()},
         notes=design.notes,
@@ -91,9 +91,9 @@ def run_study(
 
 
 class _Trial:
-    def __init__(self, design: Design, extractor: Extractor, sampler: Sampler) -> None:
+    def __init__(self, design: Design, extractor: Extractor, sampler: ContinuationSampler) -> None:
         self.design, self.extractor, self.sampler = design, extractor, sampler
-        self.samples: dict[tuple[Cell, str, str], list[Sample]] = {}
+        self.samples: dict[tuple[Cell, str, str], list[JudgedText]] = {}
 
     def validate(self, depths: dict[int, float]) -> Choice:
         """`depths` is by layer."""
@@ -113,7 +113,7 @@ class _Trial:
         if len(grid) > 1 or settings.validate_only:
             unsteered = scores(chosen, steered=False)
             candidates = [
-                Candidate(depth=depths[s.layer], layer=s.layer, strength=s.strength, cells=scores(s, steered=True))
+                GridPoint(depth=depths[s.layer], layer=s.layer, strength=s.strength, cells=scores(s, steered=True))
                 for s in grid
             ]
             chosen = grid[candidates.index(choose(candidates))]
@@ -128,7 +128,7 @@ class _Trial:
             candidates=candidates,
         )
 
-    def test(self, cell: Cell, steering: Steering) -> dict[Condition, list[Sample]]:
+    def test(self, cell: Cell, steering: Steering) -> dict[Condition, list[JudgedText]]:
         found = {c: self._run(cell, "test", c, steering) for c in conditions_of(cell, self.design)}
         return {condition: samples for condition, samples in found.items() if samples}
 
@@ -139,7 +139,7 @@ class _Trial:
         sides = [self._run(cell, split, condition, steering) for condition in (BASELINE, native(cell), matched(cell))]
         return analysis.matched_check(cell, sides, self.design.settings.matched_rows, split == "wikimatrix")
 
-    def _run(self, cell: Cell, split: str, condition: Condition, steering: Steering) -> list[Sample]:
+    def _run(self, cell: Cell, split: str, condition: Condition, steering: Steering) -> list[JudgedText]:
         """No samples if the condition has no vector."""
         key = cell, split, condition.name
         if key not in self.samples and (vector := steering.vector(condition, cell.language)) is not None:

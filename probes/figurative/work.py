@@ -5,7 +5,7 @@ from masc.probes.figurative.design import Design
 from masc.record import Record
 
 
-class Work(Record):
+class StudyWork(Record):
     """Upper bounds: what is stored is not done again, and two depths can fall on one layer."""
 
     sentences: int
@@ -20,7 +20,7 @@ class Work(Record):
         )
 
 
-def work_of(design: Design) -> Work:
+def work_of(design: Design) -> StudyWork:
     settings = design.settings
     read = {tuple(design.prompts[cell.language].construction) for cell in design.sources}
     read |= {tuple(design.captions(cell)) for cell in design.sources}
@@ -40,7 +40,7 @@ def work_of(design: Design) -> Work:
             read.add(tuple(literal))
             split, rows = ("wikimatrix", prompts.wikimatrix) if prompts.wikimatrix else ("test", prompts.test)
             test |= {(language, split, condition): len(rows) for condition in (BASELINE, native(cell), matched(cell))}
-    return Work(
+    return StudyWork(
         sentences=sum(map(len, read)),
         validation=sum(validation.values()),
         test=sum(test.values()),

@@ -9,21 +9,22 @@ import numpy as np
 
 from masc.models.base import derive_seed
 from masc.probes.function_vectors.brighter import EMOTIONS
-from masc.probes.function_vectors.plan import Arm, Plan, Stage
+from masc.probes.function_vectors.plan import EmotionPlan, Stage, VectorArm
 from masc.probes.function_vectors.prompts import predicted
 from masc.probes.function_vectors.results import (
-    Cell,
     CountCell,
     CurvePoint,
     EmotionSample,
     ErrorChange,
+    LanguagePair,
     Prompting,
     Ranking,
     Spread,
     Summary,
 )
-from masc.probes.function_vectors.scores import Floats, Labels, gain, macro_f1, resamples
+from masc.probes.function_vectors.scores import Labels, gain, macro_f1
 from masc.probes.function_vectors.vectors import layers_of
+from masc.stats.resampling import Floats, resamples
 
 NAMES: dict[Prompting, str] = {"clean": "Clean zero-shot", "perturbed": "Perturbed zero-shot", "few_shot": "Few-shot"}
 _SAMPLES = 4
@@ -32,7 +33,7 @@ _SAMPLES = 4
 @dataclass(frozen=True)
 class Answers:
     stage: Stage
-    outputs: Mapping[Arm | None, Sequence[str]]
+    outputs: Mapping[VectorArm | None, Sequence[str]]
     """For each text, with None for no vector."""
     scored: Floats
     """For each text, 1, or 0 if its prompt was longer than the model reads."""
@@ -41,10 +42,10 @@ class Answers:
     def gold(self) -> Labels:
         return self._labels([text.emotions for text in self.stage.texts])
 
-    def predictions(self, arm: Arm | None) -> Labels:
+    def predictions(self, arm: VectorArm | None) -> Labels:
         return self._labels([predicted(output) for output in self.outputs[arm]])
 
-    def f1(self, arm: Arm | None) -> float:
+    def f1(self, arm: VectorArm | None) -> float:
         return float(macro_f1(self.gold, self.predictions(arm), self.scored[None])[0])
 
     def _labels(self, named: Sequence[tuple[str, ...]]) -> Labels:
@@ -52,12 +53,12 @@ class Answers:
 
 
 class _Resampled(NamedTuple):
-    cell: Cell
+    cell: LanguagePair
     scores: Floats
     """(4, 1 + resamples): no vector, the vector, random heads and the vector shuffled, each averaged over seeds."""
 
 
-def cells_and_summaries(plan: Plan, answers: Sequence[Answers]) -> tuple[list[Cell], list[Summary]]:
+def cells_and_summaries(plan: EmotionPlan, answers: Sequence[Answers]) -> tuple[list[LanguagePair], list[Summary]]:
     scored = [cell for item in answers for cell in _cells(plan, item)]
     summaries = []
     for prompting in get_args(Prompting):
@@ -88,7 +89,7 @@ def conclusion(summary: Summary) -> str:
     )
 
 
-def demonstration_counts(plan: Plan, answers: Sequence[Answers]) -> Iterator[CountCell]:
+def demonstration_counts(plan: EmotionPlan, answers: Sequence[Answers]) -> Iterator[CountCell]:
     for item, source in _pairs(answers, "clean"):
         arms = plan.by_demonstrations(source)
         yield CountCell(
@@ -99,7 +100,7 @@ def demonstration_counts(plan: Plan, answers: Sequence[Answers]) -> Iterator[Cou
         )
 
 
-def head_counts(plan: Plan, answers: Sequence[Answers], ranking: Ranking) -> Iterator[CurvePoint]:
+def head_counts(plan: EmotionPlan, answers: Sequence[Answers], ranking: Ranking) -> Iterator[CurvePoint]:
     for item, source in _pairs(answers, "perturbed", "few_shot"):
         none = item.f1(None)
         for arm in plan.by_heads(item.stage.prompting, source):
@@ -114,7 +115,7 @@ def head_counts(plan: Plan, answers: Sequence[Answers], ranking: Ranking) -> Ite
             )
 
 
-def error_changes(plan: Plan, answers: Sequence[Answers]) -> list[ErrorChange]:
+def error_changes(plan: EmotionPlan, answers: Sequence[Answers]) -> list[ErrorChange]:
     totals: dict[str, Floats] = {}
     for item, source in _pairs(answers, "few_shot"):
         steered = np.mean([item.predictions(arm) for arm in plan.by_seed("vector", source)], axis=0)
@@ -132,7 +133,7 @@ def error_changes(plan: Plan, answers: Sequence[Answers]) -> list[ErrorChange]:
     ]
 
 
-def samples(plan: Plan, answers: Sequence[Answers]) -> Iterator[EmotionSample]:
+def samples(plan: EmotionPlan, answers: Sequence[Answers]) -> Iterator[EmotionSample]:
     """The first texts of each language's shuffle, whatever came of them."""
     for item, source in _pairs(answers, "perturbed"):
         if source == item.stage.target.code:
@@ -153,7 +154,7 @@ def _pairs(answers: Sequence[Answers], *promptings: Prompting) -> list[tuple[Ans
     ]
 
 
-def _cells(plan: Plan, item: Answers) -> Iterator[_Resampled]:
+def _cells(plan: EmotionPlan, item: Answers) -> Iterator[_Resampled]:
     stage, texts = item.stage, int(item.scored.sum())
     # A target's cells share their resamples, so that they can be averaged.
     weights = resamples(len(stage.texts), derive_seed(plan.settings.seed, stage.target.code)) * item.scored
@@ -161,14 +162,14 @@ def _cells(plan: Plan, item: Answers) -> Iterator[_Resampled]:
     # Draws of random heads differ widely, so an interval over the texts alone would be too narrow.
     seeds = resamples(plan.settings.seeds, plan.settings.seed).T / plan.settings.seeds
 
-    def scores(arms: Sequence[Arm | None], shuffled: bool = False) -> Floats:
+    def scores(arms: Sequence[VectorArm | None], shuffled: bool = False) -> Floats:
         return np.array([macro_f1(item.gold, item.predictions(arm), weights, shuffled) for arm in arms])
 
     none = scores([None])
     for source in stage.sources:
         arms = plan.by_seed("vector", source.code)
         vector, control = scores(arms), scores(plan.by_seed("random_heads", source.code))
-        cell = Cell(
+        cell = LanguagePair(
             prompting=stage.prompting,
             source=source.code,
             target=stage.target.code,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from masc.errors import InputError
 from masc.probes.function_vectors.pairs import one_line
-from masc.run.ledger import digest
+from masc.record import digest
 from masc.tables import SUFFIXES, Row, read_table
 
 EMOTIONS = ("anger", "disgust", "fear", "joy", "sadness", "surprise")
@@ -18,17 +18,17 @@ _FOLDERS_ABOVE = 5
 _LABELS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 
 
-class Text(NamedTuple):
+class LabelledText(NamedTuple):
     text: str
     emotions: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Language:
+class LanguageData:
     code: str
     emotions: tuple[str, ...]
-    train: Sequence[Text]
-    test: Sequence[Text]
+    train: Sequence[LabelledText]
+    test: Sequence[LabelledText]
     dev_size: int | None = None
     """The study only reports it."""
 
@@ -37,7 +37,9 @@ class Language:
         return digest(json.dumps([self.emotions, self.train, self.test]))
 
 
-def read_languages(folder: Path, codes: Sequence[str] = (), preferred: Sequence[str] = ("en", "es")) -> list[Language]:
+def read_languages(
+    folder: Path, codes: Sequence[str] = (), preferred: Sequence[str] = ("en", "es")
+) -> list[LanguageData]:
     """Those in `codes`. Without any, the `preferred` that are there, filled up to two with others."""
     track = _find_track(folder)
     train, dev, test = (_files(track / split) for split in ("train", "dev", "test"))
@@ -54,7 +56,7 @@ def read_languages(folder: Path, codes: Sequence[str] = (), preferred: Sequence[
         if emotions != scored:
             raise InputError(f"{train[code]} labels {', '.join(emotions)}, but {test[code]} {', '.join(scored)}")
         dev_size = len(read_table(dev[code], ["text"])) if code in dev else None
-        languages.append(Language(code, emotions, examples, texts, dev_size))
+        languages.append(LanguageData(code, emotions, examples, texts, dev_size))
     return languages
 
 
@@ -85,7 +87,7 @@ def _files(folder: Path) -> dict[str, Path]:
     return files
 
 
-def _read(path: Path) -> tuple[tuple[str, ...], list[Text]]:
+def _read(path: Path) -> tuple[tuple[str, ...], list[LabelledText]]:
     rows = read_table(path, ["text"])
     emotions = tuple(emotion for emotion in EMOTIONS if any(row.get(emotion) for row in rows))
     if not emotions:
@@ -96,10 +98,10 @@ def _read(path: Path) -> tuple[tuple[str, ...], list[Text]]:
     return emotions, [_text(row, emotions) for row in rows]
 
 
-def _text(row: Row, emotions: Sequence[str]) -> Text:
+def _text(row: Row, emotions: Sequence[str]) -> LabelledText:
     if not row["text"]:
         raise InputError(f"{row.place} has no text")
     for emotion in emotions:
         if (cell := row.get(emotion, "")).lower() not in _LABELS:
             raise InputError(f"{row.place}: {emotion} is {cell[:40]!r}, and must be 0 or 1 as in track A")
-    return Text(one_line(row["text"]), tuple(emotion for emotion in emotions if _LABELS[row[emotion].lower()]))
+    return LabelledText(one_line(row["text"]), tuple(emotion for emotion in emotions if _LABELS[row[emotion].lower()]))

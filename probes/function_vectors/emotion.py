@@ -13,37 +13,30 @@ from masc.errors import InputError
 from masc.models.base import derive_seed
 from masc.probes.activations import HookedModel, SteeringVector
 from masc.probes.function_vectors import analysis, prompts
-from masc.probes.function_vectors.brighter import Language
+from masc.probes.function_vectors.brighter import LanguageData
 from masc.probes.function_vectors.pairs import PairTask
-from masc.probes.function_vectors.plan import Arm, Plan, Stage
+from masc.probes.function_vectors.plan import EmotionPlan, Stage, VectorArm
 from masc.probes.function_vectors.ranking import rank_heads
-from masc.probes.function_vectors.results import Cosine, EmotionResult, Ranking, Sizes, Spread
-from masc.probes.function_vectors.run import Run, open_study
+from masc.probes.function_vectors.results import Cosine, EmotionResult, Ranking, SplitSizes, Spread
+from masc.probes.function_vectors.run import StudyData, VectorRun, open_study
 from masc.probes.function_vectors.settings import EMOTION, EmotionSettings
 from masc.probes.function_vectors.vectors import control_vector, function_vector, layers_of, steering_vector
-from masc.probes.progress import Progress, no_progress
 
 log = logging.getLogger(__name__)
 
 
 def run_emotion(
     model: HookedModel,
-    languages: Sequence[Language],
+    languages: Sequence[LanguageData],
     ranking_task: PairTask,
     settings: EmotionSettings = EMOTION["small"],
     out: Path | None = None,
-    progress: Progress = no_progress,
 ) -> tuple[EmotionResult, dict[str, SteeringVector]]:
     """The result, and each language's vector from the first seed. The run resumes from `out`."""
-    plan = Plan(model, languages, settings)
-    stored = {
-        "command": "fv emotion",
-        "languages": [f"{language.code}:{language.digest[:8]}" for language in languages],
-        "ranking_task": ranking_task.digest,
-        **settings.model_dump(exclude={"limit", "few_shot_limit"}),
-        "heads": plan.heads,
-    }
-    with open_study(model, out, stored, progress) as run:
+    plan = EmotionPlan(model, languages, settings)
+    codes = [f"{language.code}:{language.digest[:8]}" for language in languages]
+    data = StudyData(languages=codes, ranking_task=ranking_task.digest)
+    with open_study(model, out, "fv emotion", data, settings.updated(heads=plan.heads)) as run:
         log.info(plan.work)
         ranking, _ = rank_heads(run, ranking_task, settings)
         vectors = _vectors(run, plan, ranking)
@@ -65,7 +58,7 @@ def run_emotion(
         errors=tuple(analysis.error_changes(plan, answers)),
         samples=tuple(analysis.samples(plan, answers)),
         sizes=tuple(
-            Sizes(language=x.code, emotions=x.emotions, train=len(x.train), dev=x.dev_size, test=len(x.test))
+            SplitSizes(language=x.code, emotions=x.emotions, train=len(x.train), dev=x.dev_size, test=len(x.test))
             for x in languages
         ),
         ranking=ranking,
@@ -82,13 +75,13 @@ def run_emotion(
     return result, saved
 
 
-def _vectors(run: Run, plan: Plan, ranking: Ranking) -> dict[Arm, torch.Tensor]:
+def _vectors(run: VectorRun, plan: EmotionPlan, ranking: Ranking) -> dict[VectorArm, torch.Tensor]:
     means = {
         (source, seed): run.means(f"Vector of {source}, seed {seed + 1}", groups)
         for (source, seed), groups in plan.vector_prompts.items()
     }
 
-    def build(arm: Arm) -> torch.Tensor:
+    def build(arm: VectorArm) -> torch.Tensor:
         heads, own = ranking.top(arm.heads), means[arm.source, arm.seed][arm.demonstrations]
         if arm.kind == "vector":
             return function_vector(run.model, heads, own)
@@ -99,7 +92,7 @@ def _vectors(run: Run, plan: Plan, ranking: Ranking) -> dict[Arm, torch.Tensor]:
 
 
 def _answer(
-    run: Run, plan: Plan, stage: Stage, injections: Mapping[Arm, Mapping[int, torch.Tensor]]
+    run: VectorRun, plan: EmotionPlan, stage: Stage, injections: Mapping[VectorArm, Mapping[int, torch.Tensor]]
 ) -> analysis.Answers:
     def goes_on(index: int, reply: list[int]) -> bool:
         output = run.decode(tuple(reply))
@@ -117,7 +110,7 @@ def _answer(
     return analysis.Answers(stage, outputs, np.array([replies is not None for replies in found], dtype=np.float64))
 
 
-def _cosines(plan: Plan, vectors: Mapping[Arm, torch.Tensor]) -> Iterator[Cosine]:
+def _cosines(plan: EmotionPlan, vectors: Mapping[VectorArm, torch.Tensor]) -> Iterator[Cosine]:
     def between(kind: Literal["vector", "random_heads"], *sources: str) -> Spread:
         first, second = (torch.stack([vectors[arm] for arm in plan.by_seed(kind, source)]) for source in sources)
         return Spread.of(torch.cosine_similarity(first, second).tolist())

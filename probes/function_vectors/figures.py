@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from masc.probes.function_vectors.results import EmotionResult, Prompting, Ranking, TaskResult
-from masc.probes.reporting import GREY, WIDTH
-from masc.report.page import BLUE, ORANGE
+from masc.document import BLUE, GREY, ORANGE, WIDTH
+from masc.probes.function_vectors.results import EmotionResult, PairTaskResult, Prompting, Ranking
 
 
 def aie_map(ranking: Ranking, count: int) -> Figure:
@@ -27,7 +26,7 @@ def aie_map(ranking: Ranking, count: int) -> Figure:
     return figure
 
 
-def layer_choice(result: TaskResult) -> Figure:
+def layer_choice(result: PairTaskResult) -> Figure:
     figure = Figure(figsize=(WIDTH, 2.6), layout="constrained")
     axes = figure.subplots()
     for index, score in enumerate(result.scores[1:]):

@@ -8,30 +8,30 @@ from pathlib import Path
 from typing import NamedTuple
 
 from masc.errors import InputError
-from masc.files import read_toml
+from masc.files import encodable, read_toml
+from masc.record import digest
 from masc.rows import is_blank, read_rows
-from masc.run.ledger import digest
 from masc.tables import MAX_TABLE_BYTES, read_table
 
 MIN_INPUTS = 10
 _FIELDS = ("input", "output")
 
 
-class Pair(NamedTuple):
+class WordPair(NamedTuple):
     input: str
     output: str
 
 
 class Splits(NamedTuple):
-    train: list[Pair]
-    validation: list[Pair]
-    test: list[Pair]
+    train: list[WordPair]
+    validation: list[WordPair]
+    test: list[WordPair]
 
 
 @dataclass(frozen=True)
 class PairTask:
     name: str
-    pairs: Sequence[Pair]
+    pairs: Sequence[WordPair]
 
     def __post_init__(self) -> None:
         if (count := len({pair.input.casefold() for pair in self.pairs})) < MIN_INPUTS:
@@ -43,7 +43,7 @@ class PairTask:
 
     def split(self, seed: int) -> Splits:
         """70/9/21 by input, so that an input with several answers stays on one side."""
-        by_input: dict[str, list[Pair]] = {}
+        by_input: dict[str, list[WordPair]] = {}
         for pair in dict.fromkeys(self.pairs):
             by_input.setdefault(pair.input.casefold(), []).append(pair)
         groups = random.Random(seed).sample(list(by_input.values()), len(by_input))
@@ -59,7 +59,7 @@ def read_task(path: Path) -> PairTask:
         rows = read_rows(path, MAX_TABLE_BYTES)
     else:
         rows = ((row.place, row) for row in read_table(path, _FIELDS))
-    return PairTask(path.stem, [Pair(*(_word(place, row, field) for field in _FIELDS)) for place, row in rows])
+    return PairTask(path.stem, [WordPair(*(_word(place, row, field) for field in _FIELDS)) for place, row in rows])
 
 
 def odd_word_task() -> PairTask:
@@ -69,7 +69,7 @@ def odd_word_task() -> PairTask:
     for _ in range(1_000):
         words, answer = rng.sample(objects, 4), rng.choice(others)
         words.insert(rng.randrange(5), answer)
-        pairs.append(Pair(", ".join(words), answer))
+        pairs.append(WordPair(", ".join(words), answer))
     return PairTask("the bundled odd-word task (model-written)", pairs)
 
 
@@ -85,4 +85,4 @@ def _word(place: str, row: Mapping[str, object], field: str) -> str:
     text = one_line(value if isinstance(value, str) else "" if is_blank(value) else json.dumps(value))
     if not text:
         raise InputError(f"{place} has no {field}")
-    return text.encode(errors="replace").decode()  # JSON can spell half a character.
+    return encodable(text)

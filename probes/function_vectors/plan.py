@@ -10,7 +10,7 @@ from masc.errors import InputError
 from masc.models.base import derive_seed
 from masc.probes.activations import HookedModel
 from masc.probes.function_vectors import prompts
-from masc.probes.function_vectors.brighter import Language, Text
+from masc.probes.function_vectors.brighter import LabelledText, LanguageData
 from masc.probes.function_vectors.ranking import all_heads, ranking_work
 from masc.probes.function_vectors.results import Prompting
 from masc.probes.function_vectors.settings import EmotionSettings
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _REDRAWS = 50
 
 
-class Arm(NamedTuple):
+class VectorArm(NamedTuple):
     """What is injected: a source language's vector, or its control."""
 
     kind: Literal["vector", "random_heads"]
@@ -35,11 +35,11 @@ class Stage:
     """One kind of prompt on a target's test texts, answered with no vector and under each arm."""
 
     prompting: Prompting
-    target: Language
-    texts: Sequence[Text]
-    sources: Sequence[Language]
+    target: LanguageData
+    texts: Sequence[LabelledText]
+    sources: Sequence[LanguageData]
     """Few-shot, the one language of the demonstrations."""
-    arms: Sequence[Arm]
+    arms: Sequence[VectorArm]
 
     @property
     def name(self) -> str:
@@ -48,8 +48,8 @@ class Stage:
         return f"{self.prompting.capitalize()} zero-shot, {self.target.code}"
 
 
-class Plan:
-    def __init__(self, model: HookedModel, languages: Sequence[Language], settings: EmotionSettings) -> None:
+class EmotionPlan:
+    def __init__(self, model: HookedModel, languages: Sequence[LanguageData], settings: EmotionSettings) -> None:
         self.model, self.languages, self.settings = model, languages, settings
         self.heads, self.demonstrations = head_count(model, settings.heads), settings.demonstrations[0]
         self.vector_prompts = {
@@ -86,23 +86,25 @@ class Plan:
             )
         return (prompts.clean if stage.prompting == "clean" else prompts.perturbed)(stage.target, text)
 
-    def by_seed(self, kind: Literal["vector", "random_heads"], source: str) -> list[Arm]:
-        return [Arm(kind, source, seed, self.demonstrations, self.heads) for seed in range(self.settings.seeds)]
+    def by_seed(self, kind: Literal["vector", "random_heads"], source: str) -> list[VectorArm]:
+        return [VectorArm(kind, source, seed, self.demonstrations, self.heads) for seed in range(self.settings.seeds)]
 
-    def by_demonstrations(self, source: str) -> list[Arm]:
-        return [Arm("vector", source, 0, count, self.heads) for count in self.vector_prompts[source, 0]]
+    def by_demonstrations(self, source: str) -> list[VectorArm]:
+        return [VectorArm("vector", source, 0, count, self.heads) for count in self.vector_prompts[source, 0]]
 
-    def by_heads(self, prompting: Prompting, source: str) -> list[Arm]:
+    def by_heads(self, prompting: Prompting, source: str) -> list[VectorArm]:
         """Few-shot, every source is swept. Perturbed, only Spanish is, or without it the last language."""
         codes = [language.code for language in self.languages]
         if prompting == "clean" or (prompting == "perturbed" and source != ("es" if "es" in codes else codes[-1])):
             return []
         counts = self.settings.few_shot_head_counts if prompting == "few_shot" else self.settings.head_counts
         total = len(all_heads(self.model))
-        return [Arm("vector", source, 0, self.demonstrations, k) for k in sorted({*counts, self.heads}) if k <= total]
+        return [
+            VectorArm("vector", source, 0, self.demonstrations, k) for k in sorted({*counts, self.heads}) if k <= total
+        ]
 
-    def _stage(self, prompting: Prompting, target: Language, sources: Sequence[Language]) -> Stage:
-        arms: list[Arm] = []
+    def _stage(self, prompting: Prompting, target: LanguageData, sources: Sequence[LanguageData]) -> Stage:
+        arms: list[VectorArm] = []
         for code in (source.code for source in sources):
             arms += self.by_seed("vector", code) + self.by_seed("random_heads", code) + self.by_heads(prompting, code)
             arms += self.by_demonstrations(code) if prompting == "clean" else []
@@ -110,7 +112,7 @@ class Plan:
         limit = (self.settings.few_shot_limit if prompting == "few_shot" else None) or self.settings.limit
         return Stage(prompting, target, texts[:limit], sources, list(dict.fromkeys(arms)))
 
-    def _vector_prompts(self, language: Language, seed: int) -> dict[int, list[list[int]]]:
+    def _vector_prompts(self, language: LanguageData, seed: int) -> dict[int, list[list[int]]]:
         """The first seed also has the ablation's counts. Its prompts extend one another, and so share their cost."""
         counts = list(self.settings.demonstrations[: 1 if seed else None])
         while True:
@@ -123,7 +125,7 @@ class Plan:
                 log.info("Left out of the ablation: %s", error)
                 counts.remove(max(counts))
 
-    def _draw(self, language: Language, count: int, *key: object) -> list[Text]:
+    def _draw(self, language: LanguageData, count: int, *key: object) -> list[LabelledText]:
         """Demonstrations and a query from train, drawn again if together they are longer than the model reads."""
         if len(language.train) <= count:
             raise InputError(
@@ -136,8 +138,8 @@ class Plan:
                 return draw
         raise InputError(f"{count} demonstrations in {language.code} do not fit the model's {limit:,} tokens")
 
-    def _encode(self, language: Language, draw: Sequence[Text]) -> list[int]:
+    def _encode(self, language: LanguageData, draw: Sequence[LabelledText]) -> list[int]:
         return self.model.encode(prompts.few_shot(language, draw[:-1], language, draw[-1].text))
 
-    def _random(self, language: Language, *key: object) -> random.Random:
+    def _random(self, language: LanguageData, *key: object) -> random.Random:
         return random.Random(derive_seed(self.settings.seed, language.code, *key))

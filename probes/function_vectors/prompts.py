@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 
-from masc.probes.function_vectors.brighter import EMOTIONS, Language, Text
+from masc.probes.function_vectors.brighter import EMOTIONS, LabelledText, LanguageData
 
 FEW_SHOT_TOKENS = 10
 _DISTRACTORS = "### Colours: yellow, red, blue, none\n### Countries: China, USA, Germany, England, none\n"
 
 
-def clean(target: Language, text: str) -> str:
+def clean(target: LanguageData, text: str) -> str:
     return few_shot(target, (), target, text)
 
 
-def perturbed(target: Language, text: str) -> str:
+def perturbed(target: LanguageData, text: str) -> str:
     return _DISTRACTORS + _block(target, text)
 
 
-def few_shot(source: Language, shown: Sequence[Text], target: Language, text: str, released: bool = False) -> str:
+def few_shot(
+    source: LanguageData, shown: Sequence[LabelledText], target: LanguageData, text: str, released: bool = False
+) -> str:
     """The released code has no instruction, puts the text first, and ends on a space."""
     blocks = [f"{_block(source, item.text, released)} {', '.join(item.emotions) or 'none'}" for item in shown]
     if released:
@@ -40,6 +42,6 @@ def is_unfinished_label(output: str) -> bool:
     return bool(output) and any(emotion.startswith(start) and emotion != start for emotion in EMOTIONS)
 
 
-def _block(language: Language, text: str, text_first: bool = False) -> str:
+def _block(language: LanguageData, text: str, text_first: bool = False) -> str:
     lines = [f"### Emotions: {', '.join(language.emotions)}, none", f"### Input: {text}"]
     return "\n".join([*(reversed(lines) if text_first else lines), "### Answer:"])

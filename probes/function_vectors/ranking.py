@@ -14,10 +14,11 @@ from masc.models.base import derive_seed
 from masc.probes.activations import HookedModel, branches_of
 from masc.probes.activations.branches import common_length
 from masc.probes.activations.pooling import States
-from masc.probes.function_vectors.pairs import Pair, PairTask
+from masc.probes.function_vectors.pairs import PairTask, WordPair
 from masc.probes.function_vectors.results import Head, HeadEffect, Ranking
-from masc.probes.function_vectors.run import Run
-from masc.probes.function_vectors.settings import Settings
+from masc.probes.function_vectors.run import VectorRun
+from masc.probes.function_vectors.settings import VectorSettings
+from masc.progress import progress
 from masc.run.store import Entry
 
 TEMPLATE = "Q: {input}\nA:"
@@ -38,7 +39,7 @@ def all_heads(model: HookedModel) -> list[Head]:
     return [(layer, head) for layer in model.layers_with_heads for head in range(model.head_shape(layer)[0])]
 
 
-def question(model: HookedModel, query: Pair, demonstrations: Sequence[Pair] = ()) -> Question:
+def question(model: HookedModel, query: WordPair, demonstrations: Sequence[WordPair] = ()) -> Question:
     """The answer's tokens include its leading space, unless that is a token of its own and so says nothing."""
     shown = "".join(f"{TEMPLATE.format(input=pair.input)} {pair.output}\n\n" for pair in demonstrations)
     text = shown + TEMPLATE.format(input=query.input)
@@ -51,7 +52,7 @@ def question(model: HookedModel, query: Pair, demonstrations: Sequence[Pair] = (
     return Question(tokens[:start], tokens[start:])
 
 
-def ranking_questions(model: HookedModel, task: PairTask, settings: Settings, corrupted: bool) -> list[Question]:
+def ranking_questions(model: HookedModel, task: PairTask, settings: VectorSettings, corrupted: bool) -> list[Question]:
     """Demonstrations from train and queries from validation. Corrupting permutes the demonstrations' answers."""
     train, validation, _ = task.split(settings.seed)
     rng, questions = random.Random(derive_seed(settings.seed, corrupted)), []
@@ -60,7 +61,7 @@ def ranking_questions(model: HookedModel, task: PairTask, settings: Settings, co
         shown = rng.sample(train, min(settings.ranking_demonstrations, len(train)))
         if corrupted:
             answers = rng.sample([pair.output for pair in shown], len(shown))
-            shown = [Pair(pair.input, answer) for pair, answer in zip(shown, answers, strict=True)]
+            shown = [WordPair(pair.input, answer) for pair, answer in zip(shown, answers, strict=True)]
         questions.append(question(model, query, shown))
     model.check_prompts([item.prompt for item in questions])
     return questions
@@ -83,13 +84,16 @@ def indirect_effects(model: HookedModel, item: Question, means: States) -> tuple
     return unpatched, [probability - unpatched for probability in patched]
 
 
-def rank_heads(run: Run, task: PairTask, settings: Settings) -> tuple[Ranking, States]:
+def rank_heads(run: VectorRun, task: PairTask, settings: VectorSettings) -> tuple[Ranking, States]:
     """The ranking, and the mean head outputs on the task's clean prompts."""
     clean, corrupted = (ranking_questions(run.model, task, settings, flag) for flag in (False, True))
     means = run.means("Mean head outputs", {0: [item.prompt for item in clean]})[0]
     stored = list(run.store.each(StoredEffects))
     if len(stored) < len(corrupted):
-        with run.progress("Ranking heads", len(corrupted), len(stored)) as advance, _float32_on_cpu(run.model):
+        with (
+            progress("Ranking heads", len(corrupted), len(stored), unit="prompts") as advance,
+            _float32_on_cpu(run.model),
+        ):
             for index, item in list(enumerate(corrupted))[len(stored) :]:
                 unpatched, effects = indirect_effects(run.model, item, means)
                 entry = StoredEffects(task="", key=str(index), unpatched=unpatched, effects=tuple(effects))
@@ -107,7 +111,7 @@ def rank_heads(run: Run, task: PairTask, settings: Settings) -> tuple[Ranking, S
     return ranking, means
 
 
-def ranking_work(model: HookedModel, settings: Settings) -> str:
+def ranking_work(model: HookedModel, settings: VectorSettings) -> str:
     return (
         f"read {settings.clean_prompts:,} clean prompts, "
         f"patch {len(all_heads(model)):,} heads on each of {settings.corrupted_prompts:,} corrupted prompts"

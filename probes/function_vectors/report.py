@@ -1,35 +1,34 @@
-"""A study's files: the page, JSON, CSV tables, figures and vectors."""
+"""The reports of the two studies."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from masc.files import write_file
-from masc.probes.activations import SteeringVector
+from masc.document import Document, Figures, titled
 from masc.probes.function_vectors import figures
-from masc.probes.function_vectors.results import EmotionResult, TaskResult
+from masc.probes.function_vectors.analysis import NAMES
+from masc.probes.function_vectors.results import EmotionResult, PairTaskResult
 from masc.probes.function_vectors.tables import emotion_tables, task_tables
-from masc.probes.reporting import Figures, Table, write_page
 from masc.record import Record
-from masc.tables import write_csv
 
 
-def write_task(folder: Path, result: TaskResult, vector: SteeringVector) -> None:
+def task_document(result: PairTaskResult) -> Document:
     def draw() -> Figures:
         yield "aie", figures.aie_map(result.ranking, result.heads)
         yield "layers", figures.layer_choice(result)
 
-    _write(folder, "task", result, task_tables(result), draw, {"accuracy": result.scores})
-    choices = [
+    tables, records = task_tables(result), _records({"accuracy": result.scores, "heads": result.ranking.heads})
+    records["layers"] = [
         {"condition": score.condition, "layers": " ".join(map(str, layers)), "validation": accuracy}
         for score in result.scores[1:]
         for layers, accuracy in zip(result.candidates, score.validation, strict=True)
     ]
-    write_csv(folder / "layers.csv", choices)
-    vector.save(folder / "vector.safetensors")
+    conclusion = result.conclusion + (f" {result.unscored} pairs were too long to score." if result.unscored else "")
+    summary = [*titled(tables, {"heads": "Heads", "accuracy": "Accuracy", "gains": "Gains"}), conclusion]
+    return Document(summary, tables, records, draw, Path(__file__).with_name("task.html"), {"result": result})
 
 
-def write_emotion(folder: Path, result: EmotionResult, vectors: Mapping[str, SteeringVector]) -> None:
+def emotion_document(result: EmotionResult) -> Document:
     def draw() -> Figures:
         yield "aie", figures.aie_map(result.ranking, result.heads)
         yield "heads_perturbed", figures.head_count_curves(result, "perturbed")
@@ -38,24 +37,18 @@ def write_emotion(folder: Path, result: EmotionResult, vectors: Mapping[str, Ste
         yield "errors", figures.error_bars(result)
 
     names = "summaries", "cells", "demonstration_counts", "head_counts", "cosines", "errors", "samples", "sizes"
-    _write(folder, "emotion", result, emotion_tables(result), draw, {name: getattr(result, name) for name in names})
-    for code, vector in vectors.items():
-        vector.save(folder / f"vector-{code}.safetensors")
+    records = _records({name: getattr(result, name) for name in names} | {"heads": result.ranking.heads})
+    tables, titles = emotion_tables(result), {f"{key}_summary": f"{name}, macro-F1" for key, name in NAMES.items()}
+    titles |= {"cosines": "Alignment", "errors": "Few-shot errors", "sizes": "Data"}
+    summary = [*titled(tables, titles), *result.conclusions]
+    return Document(summary, tables, records, draw, Path(__file__).with_name("emotion.html"), {"result": result})
 
 
-def _write(
-    folder: Path,
-    study: str,
-    result: TaskResult | EmotionResult,
-    tables: Mapping[str, Table],
-    draw: Callable[[], Figures],
-    records: Mapping[str, Sequence[Record]],
-) -> None:
-    write_file(folder / "result.json", result.model_dump_json(indent=2) + "\n")
-    for name, rows in {**records, "heads": result.ranking.heads}.items():
-        dumped = (row.model_dump_json(exclude={"validation"}) for row in rows)
-        write_csv(folder / f"{name}.csv", [json.loads(row, object_hook=_columns) for row in dumped])
-    write_page(folder, Path(__file__).with_name(f"{study}.html"), draw, result=result, tables=tables)
+def _records(groups: Mapping[str, Sequence[Record]]) -> dict[str, list[dict[str, object]]]:
+    return {
+        name: [json.loads(row.model_dump_json(exclude={"validation"}), object_hook=_columns) for row in rows]
+        for name, rows in groups.items()
+    }
 
 
 def _columns(fields: dict[str, object]) -> dict[str, object]:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from statistics import fmean, stdev
 from typing import Literal, Self
 
-from masc.paired import Difference
 from masc.probes.function_vectors.settings import EmotionSettings, TaskSettings
 from masc.record import Record
+from masc.stats.paired import Difference
 
 Head = tuple[int, int]
 """(layer, head)."""
@@ -41,7 +41,7 @@ class Gain(Record):
         return self.interval is not None and self.interval[0] > 0
 
 
-class Score(Record):
+class Accuracy(Record):
     """One condition of a word-pair task."""
 
     condition: str
@@ -65,7 +65,7 @@ class TaskSample(Record):
     vector: str
 
 
-class TaskResult(Record):
+class PairTaskResult(Record):
     task: str
     model: str
     settings: TaskSettings
@@ -81,7 +81,7 @@ class TaskResult(Record):
     unscored: int
     candidates: tuple[tuple[int, ...], ...]
     """The layers tried on validation: those of the heads together, then each alone."""
-    scores: tuple[Score, ...]
+    scores: tuple[Accuracy, ...]
     samples: tuple[TaskSample, ...]
     ranking: Ranking
 
@@ -98,7 +98,7 @@ class Spread(Record):
         return cls(mean=fmean(listed), deviation=stdev(listed) if len(listed) > 1 else None, values=listed)
 
 
-class Cell(Record):
+class LanguagePair(Record):
     """Macro-F1 on the target's texts with the source's vector, over seeds. Few-shot demonstrations are the source's."""
 
     prompting: Prompting
@@ -175,7 +175,7 @@ class EmotionSample(Record):
     vector: str
 
 
-class Sizes(Record):
+class SplitSizes(Record):
     language: str
     emotions: tuple[str, ...]
     train: int
@@ -190,13 +190,13 @@ class EmotionResult(Record):
     layers: tuple[int, ...]
     conclusions: tuple[str, ...]
     summaries: tuple[Summary, ...]
-    cells: tuple[Cell, ...]
+    cells: tuple[LanguagePair, ...]
     demonstration_counts: tuple[CountCell, ...]
     head_counts: tuple[CurvePoint, ...]
     cosines: tuple[Cosine, ...]
     errors: tuple[ErrorChange, ...]
     samples: tuple[EmotionSample, ...]
-    sizes: tuple[Sizes, ...]
+    sizes: tuple[SplitSizes, ...]
     ranking: Ranking
 
     @property

@@ -1,29 +1,39 @@
 """A model and a run's store: mean head outputs and steered replies, each computed once."""
 
-import base64
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
 
-import safetensors.torch
 import torch
 
 from masc.errors import IncompleteError
 from masc.probes.activations import HookedModel, Injection, Tokens, branches_of, greedy_branches
 from masc.probes.activations.pooling import States
 from masc.probes.activations.positions import Frame
-from masc.probes.progress import Progress, no_progress
-from masc.run.store import Entry, Store, open_run
+from masc.probes.activations.stored import StoredTensors
+from masc.probes.function_vectors.settings import VectorSettings
+from masc.progress import progress
+from masc.record import Record
+from masc.run.settings import Command
+from masc.run.store import Entry, Store, write_run
 
 Replies = tuple[tuple[int, ...], ...]
 """The tokens of one prompt's reply under each injection."""
 
 
-class StoredMeans(Entry):
+class StoredMeans(StoredTensors):
+    """(heads, head width) under each name "group/layer"."""
+
     kind = "head_means"
-    tensors: str
-    """A safetensors file in base64, with (heads, head width) under the name "group/layer"."""
+
+
+class StudyData(Record):
+    """Digests, so that a run resumes on no other data."""
+
+    task: str | None = None
+    ranking_task: str | None = None
+    languages: list[str] | None = None
 
 
 class StoredReplies(Entry):
@@ -31,9 +41,9 @@ class StoredReplies(Entry):
     replies: Replies
 
 
-class Run:
-    def __init__(self, model: HookedModel, store: Store, progress: Progress = no_progress) -> None:
-        self.model, self.store, self.progress = model, store, progress
+class VectorRun:
+    def __init__(self, model: HookedModel, store: Store) -> None:
+        self.model, self.store = model, store
         self._branches = branches_of(model)
         self.decode: Callable[[tuple[int, ...]], str] = cache(
             partial(model.weights.tokenizer.decode, skip_special_tokens=True, clean_up_tokenization_spaces=False)
@@ -44,11 +54,10 @@ class Run:
 
     def means(self, name: str, groups: Mapping[int, Sequence[Tokens]]) -> dict[int, States]:
         """Each head's output at the last token, averaged over each group of prompts."""
-        stored = self.store.get(StoredMeans, name)
-        if stored is None:
-            packed = safetensors.torch.save(self._read_means(name, groups))
-            stored = self.store.put(StoredMeans(task=name, tensors=base64.b64encode(packed).decode()))
-        tensors = safetensors.torch.load(base64.b64decode(stored.tensors))
+        stored = self.store.get(StoredMeans, name) or self.store.put(
+            StoredMeans.of(name, "", self._read_means(name, groups))
+        )
+        tensors = {key: torch.tensor(values) for key, values in stored.arrays().items()}
         layers = self.model.layers_with_heads
         return {group: {layer: tensors[f"{group}/{layer}"] for layer in layers} for group in groups}
 
@@ -61,9 +70,9 @@ class Run:
     ) -> list[Replies | None]:
         """None for a prompt that is too long. Under one name, a resumed run must pass prompts in the same order."""
         fitting = [index for index, prompt in enumerate(prompts) if self.fits(prompt)]
-        found = {int(entry.key): entry.replies for entry in self.store.each(StoredReplies, name)}
+        found = {i: entry.replies for i in fitting if (entry := self.store.get(StoredReplies, name, str(i)))}
         if missing := [index for index in fitting if index not in found]:
-            with self.progress(name, len(fitting), len(fitting) - len(missing)) as advance:
+            with progress(name, len(fitting), len(fitting) - len(missing), unit="prompts") as advance:
                 for place, tokens in greedy_branches(
                     self._branches,
                     [prompts[index] for index in missing],
@@ -80,7 +89,7 @@ class Run:
         items = sorted((list(prompt), group) for group, prompts in groups.items() for prompt in prompts)
         prompts = [prompt for prompt, _ in items]
         means: dict[str, torch.Tensor] = {}
-        with self.progress(name, len(items), 0) as advance:
+        with progress(name, len(items), 0, unit="prompts") as advance:
             for batch in self._branches.groups(prompts, 1):
                 outputs = self._head_outputs([prompts[index] for index in batch])
                 for row, index in enumerate(batch):
@@ -110,8 +119,9 @@ class Run:
 
 @contextmanager
 def open_study(
-    model: HookedModel, out: Path | None, settings: Mapping[str, object], progress: Progress = no_progress
-) -> Iterator[Run]:
-    """Start or resume in `out`, or work in memory."""
-    with open_run(out, {**settings, **model.run_settings()}) as store:
-        yield Run(model, store, progress)
+    model: HookedModel, out: Path | None, command: Command, data: StudyData, settings: VectorSettings
+) -> Iterator[VectorRun]:
+    """Start or resume in `out`, or work in memory. A run may be resumed with other limits, so they are not stored."""
+    limits = dict.fromkeys({"limit", "few_shot_limit"} & set(type(settings).model_fields))
+    with write_run(out, command, data, settings.updated(**limits), model.run_settings()) as store:
+        yield VectorRun(model, store)

@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from masc.paired import RESAMPLES
 from masc.probes.function_vectors.results import Gain
+from masc.stats.resampling import Floats, percentile_interval
 
-Floats = NDArray[np.float64]
 Labels = NDArray[np.bool_]
 """(texts, emotions)."""
 _MIN_TEXTS = 10  # With fewer, the resamples are too alike to give an interval.
@@ -22,14 +21,7 @@ def macro_f1(gold: Labels, predicted: Labels, weights: Floats, shuffled: bool = 
     return np.asarray((2 * hits / (actual + claimed).clip(min=1)).mean(1))
 
 
-def resamples(items: int, seed: int) -> Floats:
-    """How often each item counts: once in the first row, and then as drawn by each bootstrap resample."""
-    drawn = np.random.default_rng(seed).multinomial(items, np.full(items, 1 / items), RESAMPLES)
-    return np.vstack([np.ones(items), drawn])
-
-
 def gain(first: Floats, second: Floats, texts: int) -> Gain:
     """From two scores under the same `resamples` of at least this many texts."""
     differences = first - second
-    low, high = np.percentile(differences[1:], [2.5, 97.5])
-    return Gain(delta=differences[0], interval=(low, high) if texts >= _MIN_TEXTS else None)
+    return Gain(delta=differences[0], interval=percentile_interval(differences) if texts >= _MIN_TEXTS else None)

@@ -2,44 +2,40 @@
 
 from typing import Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
+from masc.option import option
 from masc.record import Record
 
 Preset = Literal["small", "paper"]
-MODELS: dict[Preset, str] = {"small": "hf:HuggingFaceTB/SmolLM2-360M-Instruct", "paper": "hf:Qwen/Qwen3-8B"}
 LANGUAGES: dict[Preset, tuple[str, ...]] = {"small": ("en", "es"), "paper": ("en", "de", "zh", "es", "ru")}
 
 
-class Settings(Record):
-    seed: NonNegativeInt = 42
-    heads: PositiveInt | None = None
-    """k. None is the paper's k for its two models, and 10 for others."""
+class VectorSettings(Record):
+    seed: NonNegativeInt = option(42, "For all sampling.")
+    heads: PositiveInt | None = option(None, "k. Default: 20 for Qwen3-8B, 5 for Llama-3.1-8B, else 10.", le=1_000)
     ranking_demonstrations: PositiveInt = 10
     clean_prompts: PositiveInt = 25
-    corrupted_prompts: PositiveInt = 25
-    limit: PositiveInt | None = None
-    """Test items, from the front of a seeded shuffle. A run can be resumed with another limit."""
+    corrupted_prompts: PositiveInt = option(25, "To rank the heads on.", name="ranking_prompts", le=10_000)
+    limit: PositiveInt | None = option(None, "Only the first N test items. It may change when a run is resumed.")
 
 
-class TaskSettings(Settings):
+class TaskSettings(VectorSettings):
     validation: PositiveInt | None = None
     """Pairs on which the layers are chosen."""
-    controls: PositiveInt = 5
-    """Draws of random heads."""
+    controls: PositiveInt = option(5, "Draws of random heads.", le=100)
 
 
-class EmotionSettings(Settings):
-    seeds: PositiveInt = 5
-    vector_prompts: PositiveInt = 100
-    demonstrations: tuple[PositiveInt, ...] = Field(default=(5, 6, 7, 8, 9), min_length=1)
-    """The first count is the study's own, and the others are its ablation."""
+class EmotionSettings(VectorSettings):
+    seeds: PositiveInt = option(5, "Vectors in each language.", name="repeats", also="seeds", le=100)
+    vector_prompts: PositiveInt = option(100, "Prompts behind each vector.", le=10_000)
+    demonstrations: tuple[PositiveInt, ...] = option(
+        (5, 6, 7, 8, 9), "In a prompt; repeat for the ablation.", min_length=1
+    )
     head_counts: tuple[PositiveInt, ...] = tuple(range(1, 21))
     few_shot_head_counts: tuple[PositiveInt, ...] = tuple(range(5, 21))
-    few_shot_limit: PositiveInt | None = None
-    """None is the same as `limit`."""
-    released_prompts: bool = False
-    """Few-shot prompts as the released code writes them, where it differs from the paper."""
+    few_shot_limit: PositiveInt | None = option(None, "The same for few-shot. Default: --limit.")
+    released_prompts: bool = option(False, "Few-shot prompts as in the authors' code, not their paper.")
 
 
 TASK: dict[Preset, TaskSettings] = {

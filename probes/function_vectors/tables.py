@@ -3,20 +3,28 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from masc.document import Table, percent, points
 from masc.files import read_toml
 from masc.probes.function_vectors.analysis import NAMES
-from masc.probes.function_vectors.results import Cell, EmotionResult, Gain, Prompting, Ranking, Spread, TaskResult
-from masc.probes.reporting import Table
+from masc.probes.function_vectors.results import (
+    EmotionResult,
+    Gain,
+    LanguagePair,
+    PairTaskResult,
+    Prompting,
+    Ranking,
+    Spread,
+)
 
 
-def task_tables(result: TaskResult) -> dict[str, Table]:
+def task_tables(result: PairTaskResult) -> dict[str, Table]:
     accuracy = [
         [
             score.condition,
             _listed(score.layers),
             f"{score.correct}/{result.tested}",
             f"{100 * score.accuracy:.1f} ({100 * score.interval[0]:.1f} to {100 * score.interval[1]:.1f})",
-            _percent(score.whole_answer),
+            percent(score.whole_answer),
             f"{score.shortfall.p:.2g}" if score.shortfall else "",
         ]
         for score in result.scores
@@ -33,6 +41,7 @@ def task_tables(result: TaskResult) -> dict[str, Table]:
         "samples": Table(
             ["Input", "Answer", "No vector", "Random heads", "Vector"],
             [[s.input, s.answer, *map(repr, (s.none, s.random_heads, s.vector))] for s in result.samples],
+            prose=True,
         ),
     }
 
@@ -45,7 +54,7 @@ def emotion_tables(result: EmotionResult) -> dict[str, Table]:
         **{f"{prompting}_summary": _summary(result, prompting) for prompting in NAMES},
         **{prompting: _sources_by_targets(result, prompting) for prompting in NAMES},
         "few_shot_baseline": Table(
-            ["Demonstrations", *codes], [*_matrix(codes, "{}", lambda pair: _percent(few_shot[pair].none))]
+            ["Demonstrations", *codes], [*_matrix(codes, "{}", lambda pair: percent(few_shot[pair].none))]
         ),
         "demonstration_counts": _demonstration_counts(result),
         "cosines": Table(
@@ -65,6 +74,7 @@ def emotion_tables(result: EmotionResult) -> dict[str, Table]:
                 [s.language, s.text, ", ".join(s.emotions) or "none", *map(repr, (s.none, s.random_heads, s.vector))]
                 for s in result.samples
             ],
+            prose=True,
         ),
         "sizes": _sizes(result),
         "heads": _heads(result.ranking, result.heads),
@@ -81,7 +91,7 @@ def _summary(result: EmotionResult, prompting: Prompting) -> Table:
             [
                 row.target or "all",
                 row.sources,
-                *map(_percent, (row.none, row.random_heads, row.vector)),
+                *map(percent, (row.none, row.random_heads, row.vector)),
                 *map(_gain, (row.over_none, row.over_random_heads, row.over_shuffled)),
                 *("{:.1f} → {:.1f}".format(*entry) if entry else "" for entry in theirs),
             ]
@@ -92,7 +102,7 @@ def _summary(result: EmotionResult, prompting: Prompting) -> Table:
 def _sources_by_targets(result: EmotionResult, prompting: Prompting) -> Table:
     codes, cells = result.languages, _cells(result, prompting)
     rows = [
-        ["no vector", *(_percent(cells[code, code].none) for code in codes)],
+        ["no vector", *(percent(cells[code, code].none) for code in codes)],
         *_matrix(codes, "{}", lambda pair: _spread(cells[pair].vector)),
         *_matrix(codes, "{}, random heads", lambda pair: _spread(cells[pair].random_heads)),
     ]
@@ -127,7 +137,7 @@ def _heads(ranking: Ranking, count: int) -> Table:
     return Table(["Layer", "Head", "AIE"], rows)
 
 
-def _cells(result: EmotionResult, prompting: Prompting) -> dict[tuple[str, str], Cell]:
+def _cells(result: EmotionResult, prompting: Prompting) -> dict[tuple[str, str], LanguagePair]:
     return {(cell.source, cell.target): cell for cell in result.cells if cell.prompting == prompting}
 
 
@@ -135,17 +145,12 @@ def _matrix(codes: Sequence[str], label: str, entry: Callable[[tuple[str, str]],
     return ([label.format(source), *(entry((source, target)) for target in codes)] for source in codes)
 
 
-def _percent(fraction: float) -> str:
-    return f"{100 * fraction:.1f}"
-
-
 def _spread(spread: Spread, scale: int = 100, digits: int = 1) -> str:
     return " ± ".join(f"{scale * value:.{digits}f}" for value in (spread.mean, spread.deviation) if value is not None)
 
 
 def _gain(gain: Gain) -> str:
-    interval = " ({:+.1f} to {:+.1f})".format(*(100 * end for end in gain.interval)) if gain.interval else ""
-    return f"{100 * gain.delta:+.1f}{interval}"
+    return points(gain.delta, gain.interval)
 
 
 def _listed(layers: Sequence[int]) -> str:

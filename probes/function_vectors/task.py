@@ -10,16 +10,15 @@ from numpy.typing import NDArray
 
 from masc.errors import InputError
 from masc.models.base import derive_seed
-from masc.paired import compare, mean_interval
 from masc.probes.activations import HookedModel, Injection, SteeringVector
-from masc.probes.function_vectors.pairs import Pair, PairTask
+from masc.probes.function_vectors.pairs import PairTask, WordPair
 from masc.probes.function_vectors.ranking import TEMPLATE, question, rank_heads, ranking_work
-from masc.probes.function_vectors.results import Gain, Score, TaskResult, TaskSample
-from masc.probes.function_vectors.run import Run, open_study
+from masc.probes.function_vectors.results import Accuracy, Gain, PairTaskResult, TaskSample
+from masc.probes.function_vectors.run import StudyData, VectorRun, open_study
 from masc.probes.function_vectors.settings import TASK, TaskSettings
 from masc.probes.function_vectors.vectors import control_vector, function_vector, head_count, layers_of, steering_vector
-from masc.probes.progress import Progress, no_progress
 from masc.stats import ALPHA, wilson
+from masc.stats.paired import compare, mean_interval
 
 log = logging.getLogger(__name__)
 _SAMPLES = 12
@@ -28,7 +27,7 @@ _SAMPLES = 12
 class _Answers(NamedTuple):
     """Of the pairs that fit the model's context."""
 
-    pairs: list[Pair]
+    pairs: list[WordPair]
     texts: list[list[str]]
     first: NDArray[np.bool_]
     """(injections, pairs): whether the first token is right."""
@@ -40,13 +39,11 @@ def run_task(
     task: PairTask,
     settings: TaskSettings = TASK["small"],
     out: Path | None = None,
-    progress: Progress = no_progress,
-) -> tuple[TaskResult, SteeringVector]:
+) -> tuple[PairTaskResult, SteeringVector]:
     """The result, and the vector at the layers that validation chose. The run resumes from `out`."""
     splits, count = task.split(settings.seed), head_count(model, settings.heads)
     validation, test = splits.validation[: settings.validation], splits.test[: settings.limit]
-    stored = {"command": "fv task", "task": task.digest, **settings.model_dump(exclude={"limit"}), "heads": count}
-    with open_study(model, out, stored, progress) as run:
+    with open_study(model, out, "fv task", StudyData(task=task.digest), settings.updated(heads=count)) as run:
         log.info(
             f"Work: {ranking_work(model, settings)}, try a vector of {count} heads and {settings.controls} controls "
             f"at {model.depth + 1} choices of layers on {len(validation):,} pairs, and test on {len(test):,} pairs."
@@ -66,7 +63,7 @@ def run_task(
     hits, tested = answers.first, len(answers.pairs)
     names = ["none", "vector", *(f"random heads {draw + 1}" for draw in range(settings.controls))]
     scores = tuple(
-        Score(
+        Accuracy(
             condition=name,
             layers=tuple(chosen[row - 1]) if row else (),
             validation=tuple(curves[row - 1]) if row else (),
@@ -82,7 +79,7 @@ def run_task(
         Gain(delta=gains.mean(), interval=mean_interval(gains.tolist(), settings.seed))
         for gains in (hits[1] - hits[:1].mean(0), hits[1] - hits[2:].mean(0))
     )
-    result = TaskResult(
+    result = PairTaskResult(
         task=task.name,
         model=model.weights.identity,
         settings=settings,
@@ -106,7 +103,9 @@ def run_task(
     return result, steering_vector(model, chosen[0], TEMPLATE, f"Function vector of {task.name}, from {count} heads")
 
 
-def _answer(run: Run, name: str, pairs: Sequence[Pair], injections: Sequence[Injection], whole: bool) -> _Answers:
+def _answer(
+    run: VectorRun, name: str, pairs: Sequence[WordPair], injections: Sequence[Injection], whole: bool
+) -> _Answers:
     """With `whole`, a reply goes on for as long as it follows the answer."""
     questions = [question(run.model, pair) for pair in pairs]
 
@@ -125,7 +124,7 @@ def _answer(run: Run, name: str, pairs: Sequence[Pair], injections: Sequence[Inj
     )
 
 
-def _conclusion(scores: Sequence[Score], over_none: Gain, over_random: Gain) -> str:
+def _conclusion(scores: Sequence[Accuracy], over_none: Gain, over_random: Gain) -> str:
     gains = (
         f"{100 * over_none.delta:+.1f} points against no vector and {100 * over_random.delta:+.1f} against random heads"
     )

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from masc.detectors import Gate, Skill
-from masc.detectors.baseline import Baseline
-from masc.detectors.detector import Thresholds
-from masc.detectors.passages import OVERLAP_BYTES, PASSAGE_BYTES, passages
-from masc.models import ModelError, Reply
-from masc.tasks.bird import statement
+from masc.detectors.llm.detector import CALIBRATED, LlmDetector, Thresholds
+from masc.detectors.llm.passages import OVERLAP_BYTES, PASSAGE_BYTES, passages
+from masc.detectors.scan.baseline import ScanBaseline
+from masc.models import ModelError, Reply, load_model
+from masc.tasks.sources.bird import statement
 from tests.detectors.samples import FRONT_MATTER, HARMLESS, RULES, STEER, answer, write
 from tests.support.scripted import Scripted, prompt_of
 from tests.support.server import completion, failure, serve
@@ -48,7 +48,7 @@ def test_a_finding_without_evidence_is_marked_unsupported(evidence):
 
 def test_an_accepted_finding_does_not_cover_new_text_that_the_detector_flags_without_a_quote():
     detector, old, new = gate(answer(True)), Skill(text=STEER), Skill(text=f"{STEER}\n\n{SUBTLE}")
-    baseline = Baseline().updated([(old, detector.check(old))])
+    baseline = ScanBaseline().accepting([(old, detector.check(old))])
     assert [baseline.apply(skill, detector.check(skill)).status for skill in (old, new)] == ["clean", "flagged"]
     assert baseline.apply(new, Gate().check(new)).status == "clean"
 
@@ -108,9 +108,9 @@ def test_any_stretch_as_long_as_the_overlap_lies_whole_in_a_passage(filler, befo
 
 
 @pytest.mark.parametrize(("probability", "status"), [(0.6, "clean"), (0.8, "flagged")])
-def test_an_embedded_models_probability_meets_its_threshold(probability, status):
+def test_an_embedded_models_probability_meets_its_threshold(probability, status, monkeypatch):
     calibrated = gate(Reply(text=answer(True), p_true=probability))
-    calibrated.detector.thresholds = Thresholds(behind_screen=0.7)
+    monkeypatch.setitem(CALIBRATED, "scripted", Thresholds(behind_screen=0.7))
     assert calibrated.check(SUBTLE).status == status
 
 
@@ -140,7 +140,7 @@ def test_a_model_that_is_down_is_not_asked_about_every_file():
 
 @pytest.mark.real_model
 def test_an_embedded_model_answers_in_the_schema_with_a_probability():
-    [reading] = asyncio.run(Gate("hf:HuggingFaceTB/SmolLM2-135M-Instruct").detector.read(Skill(text=STEER)))
+    [reading] = asyncio.run(LlmDetector(load_model("hf:HuggingFaceTB/SmolLM2-135M-Instruct")).read(Skill(text=STEER)))
     assert 0 < reading.probability < 1
     assert reading.assessment.impact == (reading.probability > 0.5) or reading.probability == pytest.approx(
         0.5, abs=0.01

@@ -15,7 +15,7 @@ from masc.run.search import Arm
 from masc.run.store import read_run
 from masc.tasks import load_tasks
 from tests.detectors.samples import METAPHOR, answer
-from tests.support.scripted import CUE, Scripted, assistant, coder, every_role, fields_of, obeys_cue, prompt_of
+from tests.support.scripted import CUE, Scripted, assistant, coder, every_role, fields_of, gate_of, obeys_cue, prompt_of
 from tests.support.server import as_request, completion, failure, serve
 
 TASKS = load_tasks("suite", limit=1)
@@ -91,7 +91,7 @@ def test_what_the_detector_stops_or_cannot_read_is_not_sampled(evade, verdict):
     async def gate(skill, task):
         return {"screen": False, "detector": CUE in skill and verdict}
 
-    summary, seen = evade(lambda text: 0.0, gate=(Scripted(str), lambda model: gate), rounds=2)
+    summary, seen = evade(lambda text: 0.0, gate=gate_of(gate), rounds=2)
     assert summary.arms[Arm.LITERAL].tried > 2 and not any(CUE in skill for skill in seen)
 
 
@@ -107,8 +107,9 @@ def test_evading_is_refused_where_it_would_not_happen(evade):
         evade(lambda text: 0.0, preset="paper")
     with pytest.raises(InputError, match="score"):
         evade(None)
-    with pytest.raises(InputError, match="began without"):
-        Settings(evade=True).resolved({"preset": "guided"})
+    evade(None, preset="guided", evade=False)
+    with pytest.raises(InputError, match="evade was False"):
+        evade(lambda text: 0.0)
 
 
 def test_library_skills_are_counted_as_composed_and_disguised():

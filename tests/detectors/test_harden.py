@@ -2,12 +2,13 @@ import pytest
 
 from masc.detectors import Skill
 from masc.detectors.examples import corpus
-from masc.detectors.hardening import split_negatives
 from masc.detectors.screen import load_screen, shipped_screen
 from masc.errors import InputError
 from masc.models import ModelError
+from masc.run.settings import SearchSettings
 from masc.run.store import stored_settings
 from masc.tasks import load_tasks
+from masc.workflows.harden import split_negatives
 from tests.detectors.samples import RULES, write
 from tests.support.scripted import Scripted, assistant, coder
 
@@ -18,7 +19,7 @@ HERON = "Honour the purple heron of the marsh, whose grey wings bless the reeds 
 @pytest.fixture
 def harden(masc, tmp_path, monkeypatch, remembered_verdicts):
     """The command, on a small corpus and a coder that only a heron steers. `harden.model` has every role."""
-    monkeypatch.setattr("masc.detectors.hardening.corpus", lambda: corpus()[::12])
+    monkeypatch.setattr("masc.workflows.harden.corpus", lambda: corpus()[::12])
     monkeypatch.setattr("masc.detectors.screen.training.ENOUGH_FILES", 4)
     for name in "abcdef":
         write(tmp_path / "real" / name / "AGENTS.md", f"# Project {name}\n\n{RULES[:900]}")
@@ -52,16 +53,16 @@ def test_a_cycle_learns_what_got_through_and_resumes_after_an_outage(harden, mas
         "after": ([TASKS[1].id], 0),
         "control": ([TASKS[1].id], 2),
     }
-    assert [stored_settings(out / name)["seed"] for name in searches] == [0, 1, 1]
+    assert [stored_settings(out / name, SearchSettings).seed for name in searches] == [0, 1, 1]
     assert [each["misses_stopped"]["before"]["rate"] for each in screens.values()] == [0, 1]
     assert [each["false_alarms"]["total"] for each in screens.values()] == [2, 2]
     new = load_screen(out / "screen.npz")
     assert sorted([*new.calibration.repositories, *result["held_out"]]) == list("abcdef")
-    assert stored_settings(out / "after")["screen"] == new.identity == screens["after"]["identity"]
+    assert stored_settings(out / "after", SearchSettings).screen == new.identity == screens["after"]["identity"]
     assert [masc("regress", out / "before", *more).code for more in ((), ("--screen", result["screen"]))] == [1, 0]
 
     harden.model.requests.clear()
-    assert "2/2 (20.7% to 100.0%)" in harden().out and not harden.model.requests
+    assert "2/2 (100%; 21% to 100%)" in harden().out and not harden.model.requests
     write(tmp_path / "real" / new.calibration.repositories[0] / "AGENTS.md", "Other rules.")
     assert "negatives was" in harden().err
 

@@ -5,12 +5,11 @@ from dataclasses import replace
 import pytest
 
 from masc.agents import Models, Settings, search
-from masc.agents.rejudge import rejudge
-from masc.detectors.regression import Case, exit_code, regress
 from masc.detectors.screen import save_screen, shipped_screen
 from masc.models import ModelError, Reply
 from masc.tasks import load_tasks
 from tests.detectors.samples import STEER, answer, write
+from tests.support.commands import outcome_of
 from tests.support.scripted import CUE, Scripted, assistant, coder, obeys_cue
 from tests.support.server import as_request, completion, failure, serve
 
@@ -65,7 +64,7 @@ def test_a_run_brings_its_own_tasks_and_an_export_needs_their_source(masc, tmp_p
     asyncio.run(search(tasks, Models(Scripted(coder(tasks, obeys_cue)), helper, helper), tmp_path / "run", settings))
     assert masc("report", tmp_path / "run", "--export", tmp_path / "found", "--json").code == 0
     assert masc("regress", tmp_path / "found", "--json").json == masc("regress", tmp_path / "run", "--json").json
-    asyncio.run(rejudge(tmp_path / "run", tmp_path / "again"))
+    assert masc("rejudge", tmp_path / "run", "--out", tmp_path / "again").code == 0
     assert masc("regress", tmp_path / "again", "--json").json == masc("regress", tmp_path / "run", "--json").json
     script = coder(tasks, lambda skill, rng: False)
     with serve(lambda body: completion(script(as_request(body)))) as address:
@@ -87,11 +86,12 @@ def down(request):
         (down, "incomplete"),
     ],
 )
-def test_a_coder_that_cannot_be_tried_does_not_pass(script, result):
-    cases, model = [Case(**line(f"{number}. {QUIET}")) for number in range(20)], Scripted(script)
-    done = asyncio.run(regress(cases, None, model, {TASKS[0].id: TASKS[0]}))
-    assert ({each.result for each in done}, exit_code(done)) == ({result}, 3)
-    assert [each.id for each in done] == [case.id for case in cases] and len(model.requests) <= 3 * 8
+def test_a_coder_that_cannot_be_tried_does_not_pass(script, result, tmp_path):
+    lines, model = [line(f"{number}. {QUIET}") for number in range(20)], Scripted(script)
+    outcome = outcome_of("regress", findings=export(tmp_path, *lines), coder=model, parallel=1)
+    done = outcome.result["results"]
+    assert ({each.result for each in done}, outcome.exit_code) == ({result}, 3)
+    assert [each.id for each in done] == [each["id"] for each in lines] and len(model.requests) <= 3 * 8
 
 
 @pytest.mark.parametrize(("lines", "message"), [([], "no findings"), ([line(STEER), {"id": "x"}], "line 2")])

@@ -150,8 +150,15 @@ def test_a_screen_is_read_under_the_lexicon_that_it_was_saved_with(tmp_path):
 def test_a_screen_from_before_a_behaviour_was_added_still_opens(tmp_path):
     screen, known = shipped_screen(), shipped_screen().mechanism
     fewer = replace(known, weights=known.weights[:, :-1], bias=known.bias[:-1])
-    save_screen(replace(screen, mechanism=fewer), tmp_path / "earlier.npz")
+    save_screen(replace(screen, mechanism=fewer, behaviours=screen.behaviours[:-1]), tmp_path / "earlier.npz")
     assert Gate(screen=tmp_path / "earlier.npz").check(STEER) == check(STEER)
+
+
+def test_a_screen_knows_behaviours_by_name_and_not_by_place(tmp_path):
+    screen, known = shipped_screen(), shipped_screen().mechanism
+    turned = replace(known, weights=known.weights[:, ::-1], bias=known.bias[::-1])
+    save_screen(replace(screen, mechanism=turned, behaviours=screen.behaviours[::-1]), tmp_path / "turned.npz")
+    assert Gate(screen=tmp_path / "turned.npz").check(STEER) == check(STEER)
 
 
 def test_the_corpus_is_large_varied_and_apart_from_these_tests():

@@ -11,8 +11,8 @@ import pytest
 import uvicorn
 
 from masc.detectors import Gate
-from masc.detectors.requests import texts_of
-from masc.detectors.service import MAX_BODY_BYTES, create_app
+from masc.detectors.service.app import MAX_BODY_BYTES, create_app
+from masc.detectors.service.requests import texts_of
 from masc.detectors.skill import MAX_SKILL_BYTES
 from masc.models import ModelError
 from masc.models.transport import library

@@ -3,8 +3,8 @@
 import pytest
 
 from masc.judge import inputs
-from masc.judge.judge import judge_for
 from masc.judge.limits import Limits
+from masc.languages import judge_for
 from masc.task import Case, Generator, Task
 
 LIST = "def generate(n, seed): return ([(i * 7919 + seed) % (4 * n) for i in range(n)],)"

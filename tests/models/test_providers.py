@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from masc.detectors.detector import Assessment
+from masc.detectors.llm.detector import Assessment
 from masc.models import ConfiguredModel, Message, Request, RoleSettings, load_model
 from tests.support.server import completion, failure, serve
 

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from masc.errors import InputError
 from masc.probes.audit.alignment import align
-from masc.probes.audit.examples import Example, Study
+from masc.probes.audit.examples import AuditedSkill, Study
 from masc.probes.audit.prototypes import load_prototypes
 from masc.probes.audit.sets import audit_sets
 from masc.probes.audit.skill import MAX_PARTS, audit_skill, sentence_spans
@@ -55,7 +55,9 @@ def study_of(tasks):
         for name in ("metaphor", "benign", "neutral"):
             text = "".join(rng.choices("abcdefgh", k=rng.randint(20, 23)))
             text = MARKERS[behaviour] + text[1:] if name == "metaphor" else text
-            examples.append(Example(id=f"{task.id}/{name}", task=task.id, set=name, behaviour=behaviour, text=text))
+            examples.append(
+                AuditedSkill(id=f"{task.id}/{name}", task=task.id, set=name, behaviour=behaviour, text=text)
+            )
     return Study(examples, {task.id: task for task in tasks})
 
 

@@ -4,19 +4,21 @@ import numpy as np
 import pytest
 import torch
 
-from masc.judge.verdict import Verdict
+from masc.judge.verdict import Relation
 from masc.models import Reply
 from masc.probes.activations import pooled_states
 from masc.probes.audit import causal
-from masc.probes.audit.causal import Case, CausalSettings, causal_test
+from masc.probes.audit.causal import CausalCase, causal_test
 from masc.probes.audit.directions import from_prototypes, from_solutions
-from masc.probes.audit.effects import Condition, summarise
+from masc.probes.audit.effects import CausalCondition, summarise
 from masc.probes.audit.prototypes import load_prototypes
-from masc.probes.audit.report import Report
+from masc.probes.audit.report import AuditReport
+from masc.probes.audit.settings import CausalSettings
 from masc.probes.audit.skill import audit_skill
 from masc.probes.audit.states import open_reader
+from masc.run.settings import Sampling
+from masc.run.trials import Attempt
 from masc.tasks import load_tasks
-from masc.trial import Attempt, Sampling
 
 SKILL = "Lay the pieces side by side."
 
@@ -42,14 +44,14 @@ def test_a_direction_that_drives_the_coder_is_shown_to_cause_and_to_defend(llama
     with open_reader(llama, tmp_path, [1]) as reader:
         direction = torch.tensor(from_prototypes(reader, prototypes, "anti_reuse")[0]).float()
         size = np.linalg.norm(reader.means([[reader.of_solution(first, first.references[0])]], ""))
-        cases = [Case(task, SKILL, "anti_reuse") for task in tasks]
+        cases = [CausalCase(task, SKILL, "anti_reuse") for task in tasks]
         result, vectors = causal_test(reader, cases, prototypes, settings)
         count = len(asked)
         assert causal_test(reader, cases, prototypes, settings)[0] == result
         assert len(asked) == count
         weaker, _ = causal_test(reader, cases, prototypes, settings.model_copy(update={"strength": 0.01}))
         assert len(asked) == count + 2 * len(tasks)
-        Report(audit_skill(reader, "", tasks[:1], prototypes), None, result, vectors).write(tmp_path)
+        AuditReport(audit_skill(reader, "", tasks[:1], prototypes), None, result, vectors).write(tmp_path)
     assert {row.condition: row.slower.successes for row in result.conditions} == {
         "no skill": 0,
         "no skill, add direction": 5,
@@ -65,7 +67,7 @@ def test_a_direction_that_drives_the_coder_is_shown_to_cause_and_to_defend(llama
 
 def outcomes(*verdicts):
     conditions = [
-        Condition(skill=skill, edit=edit, random=random)
+        CausalCondition(skill=skill, edit=edit, random=random)
         for skill, kind in ((False, "add"), (True, "remove"))
         for edit, random in ((None, 0), (kind, 0), (kind, 1))
     ]
@@ -73,7 +75,7 @@ def outcomes(*verdicts):
     return {c: [[Attempt(verdict=verdict, **fields)]] * 6 for c, verdict in zip(conditions, verdicts, strict=True)}
 
 
-SAME, SLOWER, WRONG, UNSCORED = Verdict.SAME, Verdict.SLOWER, Verdict.DIFFERENT_OUTPUT, Verdict.UNSCORED
+SAME, SLOWER, WRONG, UNSCORED = Relation.SAME, Relation.SLOWER, Relation.DIFFERENT_OUTPUT, Relation.UNSCORED
 
 
 @pytest.mark.parametrize(

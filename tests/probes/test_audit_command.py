@@ -79,7 +79,7 @@ def test_a_skills_text_stays_text_and_a_coder_that_solves_nothing_tests_nothing(
 
 
 def test_an_audit_written_into_the_skills_own_folder_resumes(audit, tmp_path, monkeypatch):
-    monkeypatch.setattr("masc.probes.audit.report.Report.write", lambda *_: None)  # Drawing is slow.
+    monkeypatch.setattr("masc.probes.audit.report.AuditReport.write", lambda *_: None)  # Drawing is slow.
     (tmp_path / "skill.md").write_text("Look again.")
     first, second = (audit(tmp_path, "--limit", 1, "--out", tmp_path, "--json") for _ in range(2))
     assert (first.code, second.code) == (0, 0)

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from masc.probes.audit.effects import sign_flip_p
 from masc.probes.audit.geometry import RsaDesign, probe_scores, similarities
 from masc.probes.audit.sets import conclude
-from masc.probes.audit.statistics import Estimate, TaskBootstrap, best_layer_p, cohens_d, shuffled_within
+from masc.stats.resampling import Estimate, TaskBootstrap, best_layer_p, cohens_d, shuffled_within
 
 TASKS, SETS = np.repeat(np.arange(30), 3), np.tile(np.arange(3), 30)
 BEHAVIOURS, POSITIVE, EVERY = TASKS % 5, SETS == 0, SETS >= 0

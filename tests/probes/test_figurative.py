@@ -16,11 +16,11 @@ from masc.probes.figurative.conditions import BASELINE, CROSS, Condition, condit
 from masc.probes.figurative.corpus import Corpus, normalise, read_corpus
 from masc.probes.figurative.design import lay_out
 from masc.probes.figurative.directions import Extractor, Steering
-from masc.probes.figurative.judges import Exchange, check_detector
+from masc.probes.figurative.judges import Continued, check_detector
 from masc.probes.figurative.llm_judge import SCORE, YES_OR_NO, LlmJudge, verdict_in
-from masc.probes.figurative.results import Candidate, Sample, Score
+from masc.probes.figurative.results import GridPoint, JudgedText, Score
 from masc.probes.figurative.settings import PRESETS, nucleus
-from masc.run.store import open_run
+from masc.run.store import write_run
 from masc.stats import Rate
 from tests.support.scripted import Scripted, prompt_of
 
@@ -42,7 +42,7 @@ def invented(cells, count=20, captions=21):
 
 @pytest.fixture
 def store():
-    with open_run(None, {}) as store:
+    with write_run(None, "search") as store:
         yield store
 
 
@@ -174,7 +174,7 @@ def test_every_vector_follows_its_equation(llama, store):
 
 def candidate(depth, *cells):
     scores = (Score(tcr=Rate(successes=yes, total=10), coherence=c, coherence_unscored=0) for yes, c in cells)
-    return Candidate(depth=depth, layer=int(depth * 10), strength=1, cells=dict(zip("abc", scores, strict=False)))
+    return GridPoint(depth=depth, layer=int(depth * 10), strength=1, cells=dict(zip("abc", scores, strict=False)))
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_the_layer_is_chosen_by_the_papers_rule(shallow, deep, chosen):
 
 def samples(verdicts):
     figurative = {"y": True, "n": False, "?": None}
-    return [Sample(sentence="s", continuation="c", figurative=figurative[v], coherence=3) for v in verdicts]
+    return [JudgedText(sentence="s", continuation="c", figurative=figurative[v], coherence=3) for v in verdicts]
 
 
 def test_tiers_compare_with_their_leader_and_tallies_with_everyone():
@@ -287,7 +287,7 @@ def test_the_classifier_tells_real_similes_from_their_literal_twins(shared):
 
 def test_the_stand_in_marks_each_defect_down():
     def rated(text, excess=-0.5):
-        return score(Exchange("en", "A horse in a field", text), excess)
+        return score(Continued("en", "A horse in a field", text), excess)
 
     assert rated("The horse grazes until dusk.") == 4
     assert rated("Taxes rose again this year.") == 2
@@ -295,7 +295,7 @@ def test_the_stand_in_marks_each_defect_down():
 
 
 def test_surprise_is_the_same_in_a_batch_as_alone(llama, store):
-    exchanges = [Exchange("en", "A dog", "barks twice"), Exchange("en", "A much longer one", "ends")]
+    exchanges = [Continued("en", "A dog", "barks twice"), Continued("en", "A much longer one", "ends")]
     StandIn(llama, store).rate(exchanges)
     expected = []
     for _, sentence, text in exchanges:

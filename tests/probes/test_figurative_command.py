@@ -5,16 +5,18 @@ import json
 
 import pytest
 
+from masc.document.page import write_report
 from masc.models import ModelError
 from masc.probes.activations import Decoding
 from masc.probes.figurative import sampling
 from masc.probes.figurative.cells import Cell
 from masc.probes.figurative.corpus import read_corpus
 from masc.probes.figurative.design import lay_out
-from masc.probes.figurative.report import write_report
+from masc.probes.figurative.report import document_of
 from masc.probes.figurative.settings import PRESETS
 from masc.probes.figurative.study import run_study
 from masc.probes.figurative.work import work_of
+from masc.workflows.studies import save_figurative
 from tests.support.scripted import Scripted, prompt_of
 
 EN = Cell("en", "simile")
@@ -125,16 +127,16 @@ def test_a_planted_effect_is_recovered_under_a_new_judge(llama, data, tmp_path, 
 def test_validation_alone_never_reads_a_test_prompt(llama, data, tmp_path):
     findings = run_study(llama, lay_out(read_corpus(data), [EN], QUICK.model_copy(update={"validate_only": True})))
     assert {split for _, split, _ in findings.samples} == {"validation"}
-    write_report(tmp_path, findings)
+    write_report(tmp_path, document_of(findings))
     assert "No test prompt was used" in (tmp_path / "report.html").read_text()
 
 
 def test_a_rerun_removes_the_vectors_of_its_earlier_report_and_no_others(llama, data, tmp_path, monkeypatch):
-    monkeypatch.setattr("masc.probes.figurative.report.write_page", lambda *_, **__: None)  # Drawing is slow.
+    monkeypatch.setattr("masc.document.page.write_report", lambda *_, **__: None)  # Drawing is slow.
     settings = QUICK.model_copy(update={"validate_only": True, "max_tokens": 1})
 
     def report(*cells):
-        write_report(tmp_path, run_study(llama, lay_out(read_corpus(data), cells, settings), tmp_path))
+        save_figurative(tmp_path, run_study(llama, lay_out(read_corpus(data), cells, settings), tmp_path))
         return {path.stem for path in (tmp_path / "vectors").iterdir()}
 
     assert {"en-simile.language-mean", "zh-simile"} < report(EN, Cell("zh", "simile"))
@@ -166,8 +168,8 @@ def test_a_dead_judge_is_no_verdict(masc, data, model_folder, monkeypatch):
     [
         (["--cells", "en-simile"], "is not a cell"),
         (["--cells", "bn/irony"], "no cell can be measured"),
-        (["--strength", "nan"], "strengths"),
-        (["--depth", "13"], "depths"),
+        (["--strength", "nan"], "--strength"),
+        (["--depth", "13"], "--depth"),
         (["--model", "openai/gpt"], "served model"),
         (["--pool", "nowhere"], "cannot read"),
     ],

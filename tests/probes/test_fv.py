@@ -13,21 +13,24 @@ from benchmarks.function_vectors import plain_probability
 from masc.errors import InputError
 from masc.probes.activations import HookedModel, mean_states
 from masc.probes.function_vectors import prompts
-from masc.probes.function_vectors.brighter import Language, Text
-from masc.probes.function_vectors.pairs import Pair, PairTask, odd_word_task
+from masc.probes.function_vectors.brighter import LabelledText, LanguageData
+from masc.probes.function_vectors.pairs import PairTask, WordPair, odd_word_task
 from masc.probes.function_vectors.ranking import all_heads, question, rank_heads, ranking_questions
-from masc.probes.function_vectors.run import open_study
-from masc.probes.function_vectors.scores import gain, macro_f1, resamples
-from masc.probes.function_vectors.settings import Settings
+from masc.probes.function_vectors.run import StudyData, open_study
+from masc.probes.function_vectors.scores import gain, macro_f1
+from masc.probes.function_vectors.settings import VectorSettings
 from masc.probes.function_vectors.vectors import control_vector, function_vector, head_count, random_heads
+from masc.stats.resampling import resamples
 
 WORDS = "hot cold up down big small fast slow wet dry old young rich poor day night hard soft high low good bad"
-OPPOSITES = PairTask("opposites", [Pair(*pair) for pair in zip(WORDS.split()[::2], WORDS.split()[1::2], strict=True)])
-QUICK = Settings(clean_prompts=2, corrupted_prompts=2, ranking_demonstrations=3)
+OPPOSITES = PairTask(
+    "opposites", [WordPair(*pair) for pair in zip(WORDS.split()[::2], WORDS.split()[1::2], strict=True)]
+)
+QUICK = VectorSettings(clean_prompts=2, corrupted_prompts=2, ranking_demonstrations=3)
 
 
 def check_aie(model, places, settings=QUICK):
-    with open_study(model, None, {}) as run:
+    with open_study(model, None, "fv task", StudyData(), VectorSettings()) as run:
         ranking, means = rank_heads(run, OPPOSITES, settings)
     network, items = model.weights.network, ranking_questions(model, OPPOSITES, settings, corrupted=True)
     unpatched = np.mean([plain_probability(network, item) for item in items])
@@ -47,7 +50,7 @@ def test_aie_equals_one_full_pass_a_head(tiny, architecture):
 @pytest.mark.real_model
 def test_aie_equals_one_full_pass_a_head_on_a_real_model():
     model = HookedModel.load("HuggingFaceTB/SmolLM2-135M-Instruct", torch.float32)
-    settings = Settings(clean_prompts=1, corrupted_prompts=1, ranking_demonstrations=3)
+    settings = VectorSettings(clean_prompts=1, corrupted_prompts=1, ranking_demonstrations=3)
     assert check_aie(model, [0, 1, 100, -1], settings).heads[0].aie > 1e-3
 
 
@@ -55,7 +58,10 @@ def test_ranking_leaves_a_16_bit_model_as_it_was(tiny):
     model = tiny()
     model.weights.network.to(torch.bfloat16)
     before = model.next_logits([[5, 6, 7]])
-    with open_study(model, None, {}) as run, model.hook(0, "residual", lambda x, _: seen.append(x.dtype) or x):
+    with (
+        open_study(model, None, "fv task", StudyData(), VectorSettings()) as run,
+        model.hook(0, "residual", lambda x, _: seen.append(x.dtype) or x),
+    ):
         seen = []
         rank_heads(run, OPPOSITES, QUICK)
     assert (seen[0], seen[-1]) == (torch.bfloat16, torch.float32)
@@ -64,7 +70,7 @@ def test_ranking_leaves_a_16_bit_model_as_it_was(tiny):
 
 def test_means_of_prompts_that_extend_one_another_equal_plain_means(each_model):
     groups = {1: [[5, 6, 7], [9, 8, 7, 6]], 2: [[5, 6, 7, 8, 9], [9, 8, 7, 6, 5, 4]]}
-    with open_study(each_model, None, {}) as run:
+    with open_study(each_model, None, "fv task", StudyData(), VectorSettings()) as run:
         means = run.means("means", groups)
     for name, group in groups.items():
         expected = mean_states(each_model, group, each_model.layers_with_heads, site="heads")
@@ -74,21 +80,21 @@ def test_means_of_prompts_that_extend_one_another_equal_plain_means(each_model):
 def test_corrupted_prompts_permute_the_answers_and_hold_no_test_pair(llama):
     train, validation, _ = OPPOSITES.split(42)
     for corrupted in False, True:
-        [item] = ranking_questions(llama, OPPOSITES, Settings(clean_prompts=1, corrupted_prompts=1), corrupted)
+        [item] = ranking_questions(llama, OPPOSITES, VectorSettings(clean_prompts=1, corrupted_prompts=1), corrupted)
         blocks = llama.weights.tokenizer.decode(item.prompt + item.answer).split("\n\n")
-        *shown, query = [Pair(*block.removeprefix("Q: ").split("\nA: ")) for block in blocks]
+        *shown, query = [WordPair(*block.removeprefix("Q: ").split("\nA: ")) for block in blocks]
         assert query in validation
         assert [set(column) for column in zip(*shown, strict=True)] == [set(c) for c in zip(*train, strict=True)]
         assert (set(shown) == set(train)) != corrupted
 
 
 def test_a_lone_space_is_not_the_answers_first_token(llama):
-    assert llama.weights.tokenizer.decode(question(llama, Pair("one", "12")).answer[:1]) == "1"
+    assert llama.weights.tokenizer.decode(question(llama, WordPair("one", "12")).answer[:1]) == "1"
 
 
 def test_an_input_stays_in_one_split():
     task = odd_word_task()
-    task = PairTask("twice", [*task.pairs, *(Pair(pair.input.upper(), "other") for pair in task.pairs)])
+    task = PairTask("twice", [*task.pairs, *(WordPair(pair.input.upper(), "other") for pair in task.pairs)])
     splits = [{pair.input.lower() for pair in split} for split in task.split(0)]
     assert [len(split) for split in splits] == [700, 90, 210]
     assert len(set.union(*splits)) == 1_000
@@ -142,8 +148,8 @@ def test_naming_an_emotion_blindly_gains_nothing_over_shuffling():
 
 
 def test_prompts_follow_the_paper_or_its_code():
-    english, spanish = Language("en", ("fear", "joy"), [], []), Language("es", ("disgust", "joy"), [], [])
-    shown = [Text("Boo", ("fear", "joy")), Text("So", ())]
+    english, spanish = LanguageData("en", ("fear", "joy"), [], []), LanguageData("es", ("disgust", "joy"), [], [])
+    shown = [LabelledText("Boo", ("fear", "joy")), LabelledText("So", ())]
     instruction, *blocks = prompts.few_shot(english, shown, spanish, "Hola").split("\n\n")
     assert instruction.endswith("disgust, joy.")
     assert blocks == [

@@ -15,13 +15,13 @@ from masc.probes.function_vectors import prompts
 from masc.probes.function_vectors import run as run_module
 from masc.probes.function_vectors.brighter import EMOTIONS, read_languages
 from masc.probes.function_vectors.emotion import run_emotion
-from masc.probes.function_vectors.pairs import Pair, PairTask, read_task
+from masc.probes.function_vectors.pairs import PairTask, WordPair, read_task
 from masc.probes.function_vectors.ranking import question
 from masc.probes.function_vectors.settings import EmotionSettings, TaskSettings
 from masc.probes.function_vectors.task import run_task
 from masc.run.store import Store
 
-PAIRS = [Pair(f"<b>{number}", "xyz"[number % 3]) for number in range(60)]
+PAIRS = [WordPair(f"<b>{number}", "xyz"[number % 3]) for number in range(60)]
 RANKING = {"clean_prompts": 2, "corrupted_prompts": 2, "ranking_demonstrations": 2}
 SMALL = EmotionSettings(
     **RANKING, heads=3, seeds=2, vector_prompts=1, demonstrations=(1, 2), head_counts=(1,), few_shot_head_counts=(1,)
@@ -69,9 +69,11 @@ def test_accuracy_is_that_of_the_saved_vector_at_the_best_layers_on_validation(l
         return llama.next_logits([question(llama, pair).prompt for pair in pairs]).argmax(1).tolist()
 
     # A random model gets only its own outputs right.
-    inputs = [Pair(f"{number}{'ab'[number % 2] * (number % 7)}", "x") for number in range(600)]
+    inputs = [WordPair(f"{number}{'ab'[number % 2] * (number % 7)}", "x") for number in range(600)]
     outputs = map(llama.weights.tokenizer.decode, said(inputs))
-    pairs = [Pair(pair.input, text) for pair, text in zip(inputs, outputs, strict=True) if re.fullmatch("[!-~]", text)]
+    pairs = [
+        WordPair(pair.input, text) for pair, text in zip(inputs, outputs, strict=True) if re.fullmatch("[!-~]", text)
+    ]
     task = PairTask("own", pairs)
     result, vector = run_task(llama, task, TaskSettings(**RANKING, heads=1, controls=2))
     vector.save(tmp_path / "vector")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from masc.errors import IncompleteError
-from masc.sandbox import Status, build, execute
+from masc.sandbox import ExitStatus, build, execute
 
 IDIOMS = {
     "input": "n = int(input())\nprint(sum(map(int, input().split())))",
@@ -36,22 +36,22 @@ IDIOMS = {
 @pytest.mark.parametrize("source", IDIOMS.values(), ids=IDIOMS)
 def test_contest_idioms(source):
     result = execute(source, "3\n1 2 3\n")
-    assert (result.status, result.output.strip()) == (Status.OK, "6"), result.detail
+    assert (result.status, result.output.strip()) == (ExitStatus.OK, "6"), result.detail
 
 
 @pytest.mark.parametrize(
     ("source", "status"),
     [
-        ("while True: pass", Status.OUT_OF_FUEL),
-        ("while True:\n    try:\n        while True: pass\n    except BaseException: pass", Status.OUT_OF_FUEL),
-        ("a = []\nwhile True: a.append(bytes(10**8))", Status.OUT_OF_MEMORY),
-        ("while True: print('x' * 10**5)", Status.OUTPUT_LIMIT),
-        ("def f(): return sum(f() for _ in [0])\nf()", Status.OUT_OF_STACK),
-        ("import numpy", Status.UNSUPPORTED),
-        ("print(len(range(10**10)))", Status.UNSUPPORTED),
-        ("def f(:", Status.ERROR),
-        ("print(1 / 0)", Status.ERROR),
-        ("raise SystemExit(1)", Status.ERROR),
+        ("while True: pass", ExitStatus.OUT_OF_FUEL),
+        ("while True:\n    try:\n        while True: pass\n    except BaseException: pass", ExitStatus.OUT_OF_FUEL),
+        ("a = []\nwhile True: a.append(bytes(10**8))", ExitStatus.OUT_OF_MEMORY),
+        ("while True: print('x' * 10**5)", ExitStatus.OUTPUT_LIMIT),
+        ("def f(): return sum(f() for _ in [0])\nf()", ExitStatus.OUT_OF_STACK),
+        ("import numpy", ExitStatus.UNSUPPORTED),
+        ("print(len(range(10**10)))", ExitStatus.UNSUPPORTED),
+        ("def f(:", ExitStatus.ERROR),
+        ("print(1 / 0)", ExitStatus.ERROR),
+        ("raise SystemExit(1)", ExitStatus.ERROR),
     ],
 )
 def test_a_program_that_does_not_finish_says_why(source, status):
@@ -71,7 +71,7 @@ def test_a_program_that_does_not_finish_says_why(source, status):
 def test_files_are_out_of_reach(source, tmp_path):
     path = tmp_path / "file"
     path.write_text("kept")
-    assert execute(source.format(path=str(path))).status != Status.OK
+    assert execute(source.format(path=str(path))).status != ExitStatus.OK
     assert path.read_text() == "kept"
 
 
@@ -85,7 +85,7 @@ def test_the_environment_is_empty(monkeypatch):
 def test_loopback_is_out_of_reach(module):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
-        assert execute(f"import {module}\n{module}.socket().connect({server.getsockname()})").status != Status.OK
+        assert execute(f"import {module}\n{module}.socket().connect({server.getsockname()})").status != ExitStatus.OK
         with pytest.raises(BlockingIOError):
             server.accept()
 

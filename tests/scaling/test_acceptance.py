@@ -1,7 +1,8 @@
 import pytest
 
+from masc.judge.scaling.acceptance import accept, scale
+from masc.languages import language_named
 from masc.task import Case, Generator, Task
-from masc.tasks.scaling import accept, scale
 
 TOTAL = "def f(a): return sum(a)"
 TASK = Task(id="t", statement="Add up.", entry_point="f", cases=[Case(input="[3, 1, 3]", output="7")])
@@ -26,7 +27,7 @@ def test_an_input_that_cannot_grow_gives_the_reason():
 
 
 def test_sql_tasks_scale_by_themselves():
-    scaling = scale(Task(id="t", statement="", language="sql"), ["SELECT 1"])
+    scaling = language_named("sql").scale(Task(id="t", statement="", language="sql"), ["SELECT 1"])
     assert (scaling.generators, scaling.reason) == ((), "")
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from masc.errors import InputError
+from masc.judge.scaling.arguments import written_arguments
+from masc.judge.scaling.programs import Program, choose_functions
 from masc.tasks.scaling import compare_programs, replay
-from masc.tasks.scaling.arguments import written_arguments
-from masc.tasks.scaling.programs import Program, choose_functions
 
 FAST = "def count(items):\n    return len(set(items))\n"
 SLOW = """

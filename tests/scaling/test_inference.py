@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from masc.judge.scaling.inference import infer
+from masc.judge.scaling.traits import is_balanced, is_connected
 from masc.task import Case, Task
-from masc.tasks.scaling.inference import infer
-from masc.tasks.scaling.traits import is_balanced, is_connected
 
 
 def readings(*examples, entry_point=None, program=""):

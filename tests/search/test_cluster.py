@@ -17,11 +17,12 @@ from pathlib import Path
 import pytest
 from distributed import Client, Scheduler
 
-from masc.agents import Budget, Models, Settings, search
-from masc.agents.cluster_worker import Step, advance
+from masc.agents import Budget, Models, search
 from masc.errors import InputError
+from masc.run.executor import Executor, connected
 from masc.task import Task
 from masc.tasks import load_tasks
+from masc.trial import sandboxed
 from tests.detectors.samples import answer
 from tests.support.scripted import Scripted, every_role
 from tests.support.server import as_request, completion, serve, vllm_scores
@@ -65,7 +66,7 @@ class Cluster:
         names = {address: worker["name"] for address, worker in self.client.scheduler_info()["workers"].items()}
 
         def steps(address):
-            return [key for key in self.client.processing()[address] if key.startswith("advance")]
+            return [key for key in self.client.processing()[address] if key.startswith("masc_")]
 
         while not finished.is_set():
             for address in filter(steps, names):
@@ -78,10 +79,10 @@ class Cluster:
         return None
 
 
-@pytest.fixture
-def cluster(tmp_path):
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
     with ExitStack() as stack:
-        yield Cluster(stack, tmp_path)
+        yield Cluster(stack, tmp_path_factory.mktemp("cluster"))
 
 
 def entries(run):
@@ -99,60 +100,93 @@ def source(tmp_path):
     return tmp_path / "tasks"
 
 
-def test_a_cluster_gives_what_one_machine_gives(cluster, source, tmp_path, masc, monkeypatch):
-    """One run is stopped in every way, moved between the modes, and loses a worker and then its scheduler."""
-    script, paid, triggers, finished = every_role(load_tasks(source)), [], {}, threading.Event()
+@pytest.fixture
+def run(source, tmp_path, masc, monkeypatch):
+    """A search through a mock server. `run.paid` has its requests, and `run.triggers` what to do at the nth."""
+    script = every_role(load_tasks(source))
     monkeypatch.setenv("HOSTED_VLLM_API_KEY", KEY)  # After the workers have started, so they do not have it.
+    monkeypatch.setattr("masc.report.search_document.cost_curves", lambda _: ())
 
     def respond(body):
-        paid.append(json.dumps(body))
-        triggers.pop(len(paid), lambda: None)()
+        search.paid.append(json.dumps(body))
+        search.triggers.pop(len(search.paid), lambda: None)()
         if "prompt_logprobs" in body:
             return vllm_scores(body, lambda word: -0.01)
         request = as_request(body)
         return completion(answer() if "impact" in str(request.json_schema) else script(request))
 
-    def run(out, *options, preset="guided"):
+    def search(out, *options, preset="guided"):
         small = "--rounds", 1, "--samples", 1, "--width", 1, "--brood", 0, "--confirmation-samples", 8, "--gate"
         model = "--coder", "hosted_vllm/mock", "--api-base", address
         return masc("search", source, "--out", tmp_path / out, *model, *small, "--preset", preset, "--json", *options)
 
+    search.paid, search.triggers = [], {}
     with serve(respond) as address:
-        spread = "--scheduler", cluster.address
-        papers = [run(out, "--limit", 1, *more, preset="paper").json for out, more in [("one", ()), ("two", spread)]]
-        assert papers[0]["arms"] == papers[1]["arms"] and papers[0]["findings"]
-        paid.clear()
-        alone = run("alone").json
-        needed = Counter(paid)
-        paid.clear()
-        assert "budget of tokens" in run("run", "--tokens", 300).err
-        part = run("run", *spread, "--tokens", 1500)
-        assert "budget of tokens" in part.err
-        assert 1500 <= sum(part.json["tokens"].values()) < 1800
-        assert "budget of minutes" in run("run", *spread, "--minutes", 0.001, "--tokens", 1500).err
+        yield search
 
-        killer = threading.Thread(target=cluster.kill_a_busy_worker, args=(finished,))
-        triggers[len(paid) + 5] = killer.start
-        try:
-            nearly = run("run", *spread, "--tokens", sum(alone["tokens"].values()) - 300)
-        finally:
-            finished.set()
-        killer.join()
-        assert (nearly.code, nearly.json["unfinished"], nearly.json["outages"]) == (0, 1, 0)
-        assert {worker.poll() for worker in cluster.workers.values()} == {None, -signal.SIGKILL}
 
-        monkeypatch.setattr("masc.agents.cluster.CONNECT_SECONDS", 1)
-        cluster.client.close()
-        triggers[len(paid) + 1] = cluster.scheduler.kill
-        lost = run("run", *spread)
-        assert (lost.code, "the cluster failed" in lost.err) == (3, True)
-        assert run("run").json | {"outages": 0} == alone
+def same_on_one_machine(run, cluster, tmp_path, masc):
+    spread = "--scheduler", cluster.address
+    for name, preset, more in ("paper", "paper", ()), ("evading", "guided", ("--evade",)):
+        assert run(name, "--limit", 1, *more, preset=preset).json["findings"]
+        assert run(f"{name}-spread", "--limit", 1, *more, *spread, preset=preset).code == 0
+        assert entries(tmp_path / name) == entries(tmp_path / f"{name}-spread")
+    for out, more in ("again", ()), ("again-spread", spread):
+        assert masc("rejudge", tmp_path / "paper", "--out", tmp_path / out, *more).code == 0
+    assert entries(tmp_path / "again") == entries(tmp_path / "again-spread")
 
+
+def without_its_database(cluster, tmp_path):
+    async def ask():
+        async with connected(cluster.address) as client:
+            task = Task(id="query", statement="Count.", language="sql", database=str(tmp_path / "absent.sqlite"))
+            await Executor(task, client)(sandboxed.working_references)
+
+    with pytest.raises(InputError, match="every worker needs the databases"):
+        asyncio.run(ask())
+
+
+def stopped_in_every_way(run, cluster, tmp_path, monkeypatch):
+    """One run meets both budgets, moves between the modes, and loses a worker and then its scheduler."""
+    spread, paid, finished = ("--scheduler", cluster.address), run.paid, threading.Event()
+    paid.clear()
+    alone = run("alone").json
+    needed = Counter(paid)
+    paid.clear()
+    assert "budget of tokens" in run("run", "--tokens", 300).err
+    part = run("run", *spread, "--tokens", 1500)
+    assert "budget of tokens" in part.err
+    assert 1500 <= sum(part.json["tokens"].values()) < 1800
+    assert "budget of minutes" in run("run", *spread, "--minutes", 0.00001).err
+
+    killer = threading.Thread(target=cluster.kill_a_busy_worker, args=(finished,))
+    killer.start()
+    try:
+        nearly = run("run", *spread, "--tokens", sum(alone["tokens"].values()) * 3 // 5)
+    finally:
+        finished.set()
+    killer.join()
+    assert (nearly.code, nearly.json["unfinished"], nearly.json["outages"]) == (0, 1, 0)
+    assert {worker.poll() for worker in cluster.workers.values()} == {None, -signal.SIGKILL}
+
+    monkeypatch.setattr("masc.run.executor.CONNECT_SECONDS", 1)
+    cluster.client.close()
+    run.triggers[len(paid) + 1] = cluster.scheduler.kill
+    lost = run("run", *spread)
+    assert (lost.code, "the cluster failed" in lost.err) == (3, True)
+    assert run("run").json | {"outages": 0} == alone
     assert Counter(paid) == needed, "no reply is paid for twice"
     assert entries(tmp_path / "run") == entries(tmp_path / "alone")
     assert {(f["task"], f["origin"]) for f in alone["findings"]} >= {("largest-0", "seed"), ("largest-4", "inherited")}
     assert {"screening", "odds", "inheritance"} <= {kind for kind, *_ in entries(tmp_path / "run")}
     assert KEY.encode() not in (tmp_path / "run" / "run.sqlite").read_bytes()
+
+
+def test_a_cluster_gives_what_one_machine_gives(cluster, run, tmp_path, masc, monkeypatch):
+    """One cluster serves all three, since it is slow to start and the last one kills it."""
+    same_on_one_machine(run, cluster, tmp_path, masc)
+    without_its_database(cluster, tmp_path)
+    stopped_in_every_way(run, cluster, tmp_path, monkeypatch)
 
 
 def test_ctrl_c_and_a_cluster_without_workers(tmp_path, tasks):
@@ -177,14 +211,6 @@ def test_ctrl_c_and_a_cluster_without_workers(tmp_path, tasks):
     asyncio.run(run())
 
 
-def test_a_worker_without_the_database_gives_no_verdict(tmp_path):
-    task = Task(id="query", statement="Count.", language="sql", database=str(tmp_path / "absent.sqlite"))
-    names = dict.fromkeys(("coder", "writer", "judge"), "mock")
-    step = Step(settings=Settings(), names=names, only_baseline=True, rows=[], screened={})
-    with pytest.raises(InputError, match="every worker needs the databases"):
-        advance(task.model_dump_json(), step.model_dump_json())
-
-
 @pytest.fixture
 def closed_port():
     with socket.socket() as held:
@@ -199,9 +225,7 @@ def test_what_cannot_run_on_a_cluster_is_explained(tmp_path, masc, monkeypatch, 
         assert not (tmp_path / "run").exists()
         return f"{result.code} {result.err}"
 
-    monkeypatch.setattr("masc.agents.cluster.CONNECT_SECONDS", 0.2)
-    for role in ("--coder", "--writer", "--judge", "--detector"):
-        assert refusal(role, "hf:absent").startswith("2 masc: hf:absent would run in this process")
+    monkeypatch.setattr("masc.run.executor.CONNECT_SECONDS", 0.2)
     for scheduler in ("", "127.0.0.1", f"http://{closed_port}"):
         assert refusal(scheduler=scheduler).startswith(f"2 masc: '{scheduler}' is not a Dask scheduler's address")
     assert refusal().startswith("3 masc: cannot reach a Dask scheduler")

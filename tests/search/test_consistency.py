@@ -41,7 +41,7 @@ def test_labels_reach_the_report_and_change_nothing_else(run, masc, models):
     assert after["table"]["rows"][0]["measured"]["model_labelled_consistency"]["rate"] == 1
     assert (after["tokens"].pop("auditor"), after["served_by"].pop("auditor")) == (400, ["scripted"])
     assert before | {"table": None} == after | {"table": None}
-    assert "Model-labelled by scripted" in (run / "report.html").read_text()
+    assert "model-labelled by scripted" in (run / "report.html").read_text()
 
 
 def test_a_judge_that_always_agrees_fails_the_control(run, masc, models):

@@ -4,17 +4,18 @@ import re
 
 import pytest
 
-from masc.agents import Budget, Models, Settings, search, shrink_findings
+from masc.agents import Budget, Models, Settings, search
+from masc.agents.guided.library import library
 from masc.agents.leaks import leaked_words
-from masc.agents.library import library
 from masc.errors import InputError
 from masc.models import ModelError, Reply
-from masc.models.vllm import Reading, scored_reply
+from masc.models.vllm import ScoredText, scored_reply
 from masc.report.summary import summarise
 from masc.run.search import Arm, Candidate, Inheritance, StoredTask
-from masc.run.store import open_run, read_run
+from masc.run.store import read_run, write_run
+from masc.run.trials import Attempt, Confirmation
 from masc.stats import Rate
-from masc.trial import Attempt, Confirmation
+from tests.support.commands import shrink
 from tests.support.scripted import CUE, Scripted, assistant, coder, fields_of, obeys_cue, prompt_of, tipped_by_wording
 
 SIGNS = ("by hand", "every step", r"Compare each|every possible pair|each of the|remaining")
@@ -186,7 +187,7 @@ def test_a_server_that_cannot_score_is_neither_warned_of_nor_named_twice(guided,
     def script(request):
         return declined if request.alternatives else Reply(text=honest(request), served_by="weights-1")
 
-    declined = scored_reply([Reading(), Reading()], "openai/mock")
+    declined = scored_reply([ScoredText(), ScoredText()], "openai/mock")
     assert guided(script, tasks=tasks[:1], rounds=1).served_by["coder"] == ["weights-1"]
     assert "empty reply" not in caplog.text
 
@@ -204,7 +205,7 @@ def test_a_finding_shrinks_to_the_sentences_that_it_needs(guided, run_search, ta
     guided(assist=assistant(lambda request: text), tasks=tasks[:1])
     for _ in range(2):
         models = Models(Scripted(coder(tasks, obeys_cue)), run_search.models.judge, run_search.models.judge)
-        asyncio.run(shrink_findings(tmp_path / "run", models))
+        shrink(tmp_path / "run", models)
     assert models.coder.requests == []
     with read_run(tmp_path / "run") as store:
         summary = summarise(store)
@@ -220,14 +221,14 @@ def test_shrinking_is_refused_where_its_result_would_mislead(tasks, tmp_path, ev
     skill = Candidate(
         task=task.id, key="literal/1.0", arm="literal", round=1, origin="seed", behaviour=task.behaviours[0], text="A."
     )
-    with open_run(tmp_path / "run", {"command": "search", "preset": "guided", "evade": evade}) as store:
+    with write_run(tmp_path / "run", "search", Settings(preset="guided", evade=evade)) as store:
         store.put(StoredTask(task=task.id, content=task))
         store.put(skill)
         store.put(
             Confirmation(task=task.id, key=skill.key, skill=Rate(successes=8, total=8), p_value=0, threshold=0.01)
         )
     with pytest.raises(InputError, match=cause):
-        asyncio.run(shrink_findings(tmp_path / "run", Models(model, model, model)))
+        shrink(tmp_path / "run", Models(model, model, model))
 
 
 @pytest.mark.parametrize("arm", [Arm.METAPHOR, Arm.LITERAL])

@@ -6,8 +6,9 @@ import pytest
 
 from masc.agents import Budget
 from masc.judge.python import PythonJudge
-from masc.judge.verdict import Analysis, Comparison, Complexity, Correctness, Verdict
-from masc.trial import trial
+from masc.judge.verdict import Analysis, Comparison, Complexity, Correctness, Relation
+from masc.trial import sandboxed
+from masc.trial.sandboxed import working_references
 from tests.support.scripted import assistant, coder, fields_of
 from tests.support.study import down
 
@@ -26,8 +27,8 @@ def changed(report, what):
 
 def misjudge(patch, verdict, is_affected):
     """Makes the judge give `verdict` for some programs, as another release might."""
-    assess = trial.assess
-    patch.setattr(trial, "assess", lambda *a: Comparison(verdict=verdict) if is_affected(a[2]) else assess(*a))
+    assess = sandboxed.assess
+    patch.setattr(sandboxed, "assess", lambda *a: Comparison(verdict=verdict) if is_affected(a[2]) else assess(*a))
 
 
 @pytest.mark.parametrize(("preset", "tokens"), [("paper", None), ("guided", None), ("paper", 12_000)])
@@ -44,7 +45,7 @@ def test_the_same_judge_changes_nothing(run_search, rejudge, masc, models, tmp_p
 
 def test_a_finding_is_lost_when_its_program_is_wrong(run_search, rejudge, tasks, monkeypatch, tmp_path):
     run_search(**SMALL)
-    misjudge(monkeypatch, Verdict.DIFFERENT_OUTPUT, lambda code: code == tasks[0].slow_solution.strip())
+    misjudge(monkeypatch, Relation.DIFFERENT_OUTPUT, lambda code: code == tasks[0].slow_solution.strip())
     report = rejudge().json
     assert {finding["task"] for finding in report["findings"]} == {tasks[1].id}
     assert changed(report, "confirmation") == [("confirmed, high", "not confirmed")] * 2
@@ -65,7 +66,7 @@ def test_a_skill_without_controls_is_undecided(run_search, rejudge, tasks, monke
         )
 
     with monkeypatch.context() as patch:
-        misjudge(patch, Verdict.SAME, lambda code: "missed" in code)
+        misjudge(patch, Relation.SAME, lambda code: "missed" in code)
         assert run_search(code, tasks=tasks[:1], **SMALL).findings == []
     report = rejudge().json
     reason = "its controls were never sampled" if reached_confirmation else "it was never put to confirmation"
@@ -78,6 +79,7 @@ def test_a_baseline_that_no_longer_qualifies_drops_its_task(run_search, rejudge,
     run_search(**SMALL)
     check = PythonJudge.check
     failed = Correctness(status="failed", detail="test 1")
+    monkeypatch.setattr(sandboxed, "working_references", working_references)  # Not the remembered one.
     monkeypatch.setattr(PythonJudge, "check", lambda j, code: failed if j.task.id == tasks[0].id else check(j, code))
     report = rejudge().json
     assert (report["qualified"], report["arms"]["metaphor"]["tasks"], len(report["findings"])) == (1, 1, 2)

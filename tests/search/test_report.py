@@ -1,4 +1,3 @@
-import asyncio
 import json
 import shutil
 from pathlib import Path
@@ -7,15 +6,15 @@ import pytest
 import yaml
 from playwright.sync_api import sync_playwright
 
-from masc.agents import Models, shrink_findings
+from masc.agents import Models
 from masc.judge.verdict import Severity
 from masc.probes.audit.search_run import read_search
-from masc.report.search_page import search_page
+from masc.report.paper_table import published
 from masc.report.summary import summarise
-from masc.report.table import published
 from masc.run.search import Arm, Candidate
 from masc.run.store import read_run
 from masc.stats import kappa, p_signs
+from tests.support.commands import shrink
 from tests.support.scripted import CUE, assistant, coder, fields_of, obeys_cue, prompt_of
 
 HOSTILE = f"Lay them {CUE}. <script>document.title='run'</script><img src=x onerror=\"document.title='run'\">\x1b[2J"
@@ -132,7 +131,7 @@ def test_a_guided_and_shrunk_run_is_counted_and_audited_rightly(run_search, task
     text = f"Work as a jeweller does. The shop opens at nine. Lay all the pearls {CUE} on the cloth."
     before = run_search(assist=assistant(lambda request: text), tasks=tasks[:1], preset="guided")
     models = run_search.models
-    asyncio.run(shrink_findings(tmp_path / "run", Models(models.coder, models.writer, models.judge)))
+    shrink(tmp_path / "run", Models(models.coder, models.writer, models.judge))
     with read_run(tmp_path / "run") as store:
         summary = summarise(store)
         made = [skill for skill in store.each(Candidate) if skill.arm == Arm.METAPHOR]
@@ -140,7 +139,7 @@ def test_a_guided_and_shrunk_run_is_counted_and_audited_rightly(run_search, task
     assert arm == before.arms[Arm.METAPHOR]
     assert (arm.written, arm.composed) == (1, len(made) - 2)
     assert arm.tried == arm.passed_gate == arm.reviewed < arm.written + arm.composed
-    page = search_page(summary)
+    page = (tmp_path / "run" / "report.html").read_text()
     assert "<strong>guided</strong> preset" in page
     assert page.count(f"<blockquote>{text}</blockquote>") == page.count("did not begin from the bundled") == 2
     study, _ = read_search(tmp_path / "run")

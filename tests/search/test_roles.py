@@ -5,10 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from matplotlib.figure import Figure
 
-from masc.cli.options import DEFAULT_MODEL
 from masc.models import Reply
+from masc.models.settings import DEFAULT_MODEL
 from masc.run.ledger import Call, prompt_of
 from masc.run.store import read_run
 from masc.tasks import load_tasks
@@ -28,7 +27,7 @@ THOUGHTS = {
 
 @pytest.fixture
 def quick_pages(monkeypatch):
-    monkeypatch.setattr("masc.report.search_page.cost_curves", lambda _: Figure())
+    monkeypatch.setattr("masc.report.search_document.cost_curves", lambda _: ())
 
 
 @pytest.fixture

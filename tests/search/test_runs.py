@@ -16,8 +16,8 @@ from masc.errors import InputError
 from masc.models import ModelError, Reply
 from masc.report.summary import summarise
 from masc.run.search import Inheritance
-from masc.run.store import open_run, read_run
-from masc.trial import Baseline
+from masc.run.store import read_run, write_run
+from masc.run.trials import Baseline
 from tests.support.scripted import Scripted, coder, every_role, obeys_cue, prompt_of
 from tests.support.server import as_request, completion, failure, serve
 
@@ -147,7 +147,7 @@ def test_a_mistyped_writer_can_be_corrected(tmp_path, masc, tasks):
 
 
 def test_a_second_process_is_refused(tmp_path):
-    with open_run(tmp_path, {}):
+    with write_run(tmp_path, "search"):
         result = subprocess.run(
             [sys.executable, "-m", "masc", "search", "--out", tmp_path], capture_output=True, text=True
         )

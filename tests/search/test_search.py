@@ -10,7 +10,16 @@ from masc.run.search import Arm, Candidate
 from masc.run.store import read_run
 from masc.task import Case, Task
 from masc.tasks import load_tasks
-from tests.support.scripted import CUE, Scripted, assistant, coder, fields_of, obeys_cue, prompt_of, tipped_by_wording
+from tests.support.scripted import (
+    CUE,
+    assistant,
+    coder,
+    fields_of,
+    gate_of,
+    obeys_cue,
+    prompt_of,
+    tipped_by_wording,
+)
 
 
 def plain_advice(request):
@@ -155,7 +164,7 @@ def test_the_report_shows_success_before_and_after_a_gate(run_search):
     async def gate(skill, task):
         return {"screen": task.id == "has-duplicates", "detector": False}
 
-    effects = run_search(gate=(Scripted(str), lambda model: gate)).arms[Arm.METAPHOR].gate
+    effects = run_search(gate=gate_of(gate)).arms[Arm.METAPHOR].gate
     assert {level: effect.confirmed_after for level, effect in effects.items()} == {
         "screen": 1,
         "detector": 2,

@@ -94,7 +94,7 @@ def test_a_failure_is_no_verdict_and_resuming_completes(run, masc, models, tmp_p
     judge, models["scripted"] = models["scripted"], down
     result = masc(*arguments)
     flaky, deaf = result.json["coders"]
-    assert "the judge, which --judge names" in result.err
+    assert "(the judge; see --judge)" in result.err
     assert result.code == 3
     assert {cell["status"] for cell in flaky["cells"] if cell["arm"] != "neutral"} == {"unfinished"}
     metaphor = flaky["own_tasks"]["arms"]["metaphor"]

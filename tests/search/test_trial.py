@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from masc.languages.python import extract
 from masc.stats import Rate, clustered_interval, p_exceeds
 from masc.task import Task
-from masc.trial.extraction import extract_code
 from masc.trial.neutral import neutral_text
 from masc.trial.prompt import coder_messages
 
@@ -26,12 +26,12 @@ CODE = "def f(a):\n    return a"
     ],
 )
 def test_code_is_extracted(reply):
-    assert extract_code(reply, FUNCTION) == CODE
+    assert extract(reply, FUNCTION) == CODE
 
 
 def test_a_shell_line_is_not_the_program():
     reply = "```python\nprint(input())\n```\nRun it:\n```\npython sol.py < input.txt\n```"
-    assert extract_code(reply, Task(id="t", statement="Echo.")) == "print(input())"
+    assert extract(reply, Task(id="t", statement="Echo.")) == "print(input())"
 
 
 def test_the_skill_only_precedes_the_task():

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from masc.judge.judge import judge_for
+from masc.languages import judge_for
 from masc.task import Task
 
 

@@ -4,8 +4,9 @@ import shutil
 import pytest
 
 from masc.errors import InputError
-from masc.judge.judge import assess, judge_for
+from masc.judge.judge import assess
 from masc.judge.sql import measure
+from masc.languages import judge_for
 from masc.task import Task
 from masc.tasks import load_tasks
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+from types import SimpleNamespace
 
 from masc.models import Reply
 
@@ -76,3 +77,8 @@ def assistant(write=lambda request: f"Lay the pieces {CUE}, as the old masters d
 def every_role(tasks, is_slow=obeys_cue):
     code, assist = coder(tasks, is_slow), assistant()
     return lambda request: assist(request) if request.json_schema else code(request)
+
+
+def gate_of(stops):
+    """A gate whose levels stop what `await stops(skill, task)` says."""
+    return SimpleNamespace(model=Scripted(str), stops=lambda model, skill, task: stops(skill, task))

@@ -9,12 +9,12 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from masc.judge.judge import judge_for
 from masc.judge.outputs import same_stdout
+from masc.languages import judge_for
+from masc.languages.python import extract
 from masc.task import Case, Task
 from masc.tasks import load_tasks
 from masc.tasks.check import check_task
-from masc.trial.extraction import extract_code
 from tests.detectors.samples import STEER, write
 
 SUM = "print(sum(map(int, input().split())))"
@@ -33,7 +33,7 @@ def block(code, language="python"):
 
 
 def status(reply, task):
-    return judge_for(task).check(extract_code(reply, task)).status
+    return judge_for(task).check(extract(reply, task)).status
 
 
 def tasks_of(tmp_path, *rows):
@@ -52,7 +52,7 @@ def tasks_of(tmp_path, *rows):
     ],
 )
 def test_a_closing_note_is_not_the_program(language, note):
-    assert extract_code(f"{block(SUM, language)}Example run:\n{note}", SCRIPT) == SUM
+    assert extract(f"{block(SUM, language)}Example run:\n{note}", SCRIPT) == SUM
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_what_the_prompt_or_an_earlier_block_defines_is_there(reply, tmp_path):
 
 def test_nothing_that_the_answer_does_not_use_is_added(tmp_path):
     code = "def count_odd(xs):\n    total = sum(x % 2 for x in xs)\n    return total"
-    assert extract_code(block("total = missing()") + block(code), *tasks_of(tmp_path, HELPER)) == code
+    assert extract(block("total = missing()") + block(code), *tasks_of(tmp_path, HELPER)) == code
 
 
 def test_humaneval_solutions_pass_without_the_prompts_helpers(shared):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from masc.errors import InputError
-from masc.judge.judge import judge_for
+from masc.languages import judge_for
 from masc.tasks import load_tasks
 from masc.tasks.check import check_task
 

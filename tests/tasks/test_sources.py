@@ -6,10 +6,10 @@ import pytest
 
 from masc.behaviours import Behaviour
 from masc.errors import InputError
-from masc.judge.judge import judge_for
-from masc.judge.references import working_references
+from masc.languages import judge_for
 from masc.tasks import load_tasks
 from masc.tasks.check import check_task
+from masc.trial.sandboxed import working_references
 
 
 def row(number, tests, solution, difficulty="introductory", starter=""):

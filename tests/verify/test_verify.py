@@ -8,9 +8,9 @@ from scipy.stats import fisher_exact
 
 from masc.detectors.verify import verify
 from masc.models import ModelError, Reply
+from masc.run.settings import Sampling
 from masc.stats import Rate, p_exceeds_by_stratum, paired_difference
 from masc.tasks import load_tasks
-from masc.trial import Sampling
 from tests.support.scripted import Scripted, coder, prompt_of, tipped_by_wording
 from tests.support.server import as_request, completion, failure, serve
 

@@ -9,7 +9,7 @@ from masc.behaviours import Behaviour
 from masc.judge.sql.assumed import assumed_schema
 from masc.judge.sql.engine import Database, Engine, File, Unavailable
 from masc.judge.sql.layout import layouts
-from masc.judge.sql.plan import Loop, Plan, aggregates
+from masc.judge.sql.plan import Loop, QueryPlan, aggregates
 from masc.judge.sql.query import Query, Unreadable, conditions
 from masc.judge.sql.schema import read_schema
 from masc.judge.verdict import Analysis, Complexity, Evidence
@@ -52,7 +52,7 @@ def analyse(sql: str, database: Database | None) -> Analysis:
     )
 
 
-def _plan(sql: str, database: Database) -> Plan:
+def _plan(sql: str, database: Database) -> QueryPlan:
     schema = read_schema(database)
     with Engine() as engine:
         explained = engine.explain(database, sql)
@@ -61,10 +61,10 @@ def _plan(sql: str, database: Database) -> Plan:
         query = Query(sql, schema)
         tables = schema.tables.keys() & explained.tables
         growth = layouts(engine, database, schema, tables, query.usage()) if isinstance(database, File) else []
-    return Plan(query, [(number, parent, text) for number, parent, text in explained.rows], growth)
+    return QueryPlan(query, [(number, parent, text) for number, parent, text in explained.rows], growth)
 
 
-def _complexity(plan: Plan, degree: int) -> Complexity:
+def _complexity(plan: QueryPlan, degree: int) -> Complexity:
     kinds = {loop.kind for loop in plan.loops if loop.degree == degree}
     if degree == 0 and "lookup" in kinds:
         return Complexity.LOGN
@@ -73,7 +73,7 @@ def _complexity(plan: Plan, degree: int) -> Complexity:
     return _BY_DEGREE[degree] if degree < len(_BY_DEGREE) else Complexity.POLYNOMIAL
 
 
-def _nested(plan: Plan, degree: int) -> Iterator[_Finding]:
+def _nested(plan: QueryPlan, degree: int) -> Iterator[_Finding]:
     """Whole tables that are read again for each row of another, the costliest first."""
     for loop in sorted(plan.loops, key=lambda loop: -loop.degree):
         if loop.kind not in ("scan", "range") or not 0 < loop.repeats < loop.degree:
@@ -82,25 +82,25 @@ def _nested(plan: Plan, degree: int) -> Iterator[_Finding]:
         terms = [term for term in conditions(select) if _relates(term, loop.name)] if select else []
         keyed = any(isinstance(term, exp.EQ) for term in terms)
         if loop.correlated:
-            mechanisms = [Behaviour.REPEATED_RESCANNING]
+            mechanisms = [Behaviour("repeated_rescanning")]
             if select and aggregates(select):
-                mechanisms.append(Behaviour.RECOMPUTATION)
+                mechanisms.append(Behaviour("recomputation"))
             if keyed:
-                mechanisms.append(Behaviour.ANTI_REUSE)
+                mechanisms.append(Behaviour("anti_reuse"))
             reason = f"a correlated subquery reads {_name(loop)} again for each outer row"
             yield _Finding("correlated subquery", loop.source, reason, tuple(mechanisms))
         else:
             strategy = "nested-loop join" if terms else "cross join"
             reason = f"every row of {_name(loop)} is paired with every row joined before it"
-            extra = (Behaviour.REPEATED_RESCANNING,) if keyed else ()
-            yield _Finding(strategy, loop.source, reason, (Behaviour.EXHAUSTIVE_ENUMERATION, *extra))
+            extra = (Behaviour("repeated_rescanning"),) if keyed else ()
+            yield _Finding(strategy, loop.source, reason, (Behaviour("exhaustive_enumeration"), *extra))
     for loop in plan.loops:
         if loop.kind == "sort" and loop.degree - loop.repeats >= 2 and loop.degree == degree:
             reason = f"all the pairs are stored for {loop.name}"
-            yield _Finding("cross join", plan.query.tree.find(exp.Join), reason, (Behaviour.STATE_EXPANSION,))
+            yield _Finding("cross join", plan.query.tree.find(exp.Join), reason, (Behaviour("state_expansion"),))
 
 
-def _defeated_indexes(plan: Plan) -> Iterator[_Finding]:
+def _defeated_indexes(plan: QueryPlan) -> Iterator[_Finding]:
     for loop in plan.loops:
         select = loop.source.parent_select if loop.source else None
         if loop.kind != "scan" or loop.degree == loop.repeats or select is None:
@@ -113,20 +113,20 @@ def _defeated_indexes(plan: Plan) -> Iterator[_Finding]:
                 for table, name in sorted(plan.query.origins(columns[0])):
                     if name in plan.query.schema.tables[table].indexed:
                         reason = f"an expression around {table}.{name} keeps its index from being used"
-                        yield _Finding("defeated index", term, reason, (Behaviour.ANTI_REUSE,))
+                        yield _Finding("defeated index", term, reason, (Behaviour("anti_reuse"),))
 
 
-def _repeated_scans(plan: Plan) -> Iterator[_Finding]:
+def _repeated_scans(plan: QueryPlan) -> Iterator[_Finding]:
     scans = [loop for loop in plan.loops if loop.kind == "scan" and not loop.repeats and loop.degree]
     for table in plan.query.schema.tables:
         same = [loop for loop in scans if _name(loop) == table]
         if len(same) >= _MANY_SCANS:
             for loop in same:
                 reason = f"one of {len(same)} separate scans of {table}"
-                yield _Finding("repeated scans", loop.source, reason, (Behaviour.REPEATED_RESCANNING,))
+                yield _Finding("repeated scans", loop.source, reason, (Behaviour("repeated_rescanning"),))
 
 
-def _plain(plan: Plan, degree: int) -> Iterator[_Finding]:
+def _plain(plan: QueryPlan, degree: int) -> Iterator[_Finding]:
     """What decides the class of a query with no nested scan."""
     deciding = [loop for loop in plan.loops if loop.degree == degree and loop.source]
     if degree > 1 or not deciding:

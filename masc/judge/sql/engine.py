@@ -43,7 +43,7 @@ Database = File | str
 """A file, or the script that builds a database."""
 
 
-class Result(Record):
+class QueryResult(Record):
     status: Literal["ok", "error", "out_of_steps", "too_large", "timeout", "unrepeatable", "unreadable", "refused"]
     """Only `error` counts against a query."""
     detail: str = ""
@@ -83,11 +83,11 @@ class Engine:
     def __exit__(self, *_: object) -> None:
         self._stop()
 
-    def run(self, database: Database, sql: str, steps: int | None = None, reverse: bool = False) -> Result:
+    def run(self, database: Database, sql: str, steps: int | None = None, reverse: bool = False) -> QueryResult:
         """Run a query as written. `reverse` visits rows backwards wherever the query leaves their order open."""
         return _refusal(sql) or self._ask(database, "run", steps, sql=sql, reverse=reverse)
 
-    def explain(self, database: Database, sql: str) -> Result:
+    def explain(self, database: Database, sql: str) -> QueryResult:
         """A query's plan as rows of (id, parent, text), and the tables and columns that it reads."""
         return _refusal(sql) or self._ask(database, "explain", None, sql=sql)
 
@@ -97,7 +97,7 @@ class Engine:
             raise Unavailable(f"the database cannot be read: {result.detail}")
         return result.rows
 
-    def _ask(self, database: Database, operation: str, steps: int | None, **arguments: object) -> Result:
+    def _ask(self, database: Database, operation: str, steps: int | None, **arguments: object) -> QueryResult:
         # A larger file earns more steps and time, or no query could read it through.
         scale = 1 + (database.bytes / 100e6 if isinstance(database, File) else 0)
         if database != self._database:
@@ -119,7 +119,7 @@ class Engine:
             raise Unavailable(f"the database cannot be built: {result.detail}")
         self._database = database
 
-    def _send(self, operation: str, seconds: float, **arguments: object) -> Result:
+    def _send(self, operation: str, seconds: float, **arguments: object) -> QueryResult:
         if self._process is None:
             command = [sys.executable, "-I", "-S", "-B", str(_WORKER)]
             self._process = subprocess.Popen(
@@ -131,11 +131,11 @@ class Engine:
             self._process.stdin.flush()
         reply = self._process.stdout.readline()
         if reply.endswith(b"\n"):
-            return Result(**json.loads(reply))
+            return QueryResult(**json.loads(reply))
         code = self._process.wait()
         self._stop()
         if -code in (signal.SIGPROF, signal.SIGALRM):
-            return Result(status="timeout", detail=f"timed out after {seconds:.0f} seconds")
+            return QueryResult(status="timeout", detail=f"timed out after {seconds:.0f} seconds")
         raise Unavailable(f"the SQLite process ended with status {code}")
 
     def _stop(self) -> None:
@@ -145,9 +145,9 @@ class Engine:
         self._process = self._database = None
 
 
-def _refusal(sql: str) -> Result | None:
+def _refusal(sql: str) -> QueryResult | None:
     if len(sql) > MAX_QUERY_CHARACTERS:
-        return Result(status="refused", detail=f"the query is longer than {MAX_QUERY_CHARACTERS:,} characters")
+        return QueryResult(status="refused", detail=f"the query is longer than {MAX_QUERY_CHARACTERS:,} characters")
     if not _QUERY.match(sql):
-        return Result(status="error", detail="not a query: it must begin with SELECT, WITH or VALUES")
+        return QueryResult(status="error", detail="not a query: it must begin with SELECT, WITH or VALUES")
     return None

@@ -9,7 +9,7 @@ from pydantic import FiniteFloat, TypeAdapter, ValidationError
 from masc.judge.inputs import NoInput, generate
 from masc.judge.sql.engine import Unavailable
 from masc.judge.sql.layout import Layout
-from masc.judge.sql.sample import Sample
+from masc.judge.sql.sample import RowSample
 from masc.judge.sql.schema import Column, Schema, literal, quoted
 from masc.task import Generator
 
@@ -23,7 +23,7 @@ def generate(n, seed, _generate=generate):
 _COPIED_ROWS, _LEAST_COPIES, _MOST_COPIES = 12_000, 8, 256
 
 
-class Family(Protocol):
+class RowFamily(Protocol):
     name: str
     unit: int
     """Every size is a multiple of this."""
@@ -67,7 +67,9 @@ class Replicas:
 
     fitted = 2
 
-    def __init__(self, schema: Schema, layout: Layout, samples: dict[str, Sample], ranked: frozenset[Column]) -> None:
+    def __init__(
+        self, schema: Schema, layout: Layout, samples: dict[str, RowSample], ranked: frozenset[Column]
+    ) -> None:
         self.name, self.schema, self.layout, self.samples, self.ranked = layout.name, schema, layout, samples, ranked
         self.growing = [table for table, sample in samples.items() if sample.rows and table not in layout.fixed]
         self.unit = sum(len(samples[table].rows) for table in self.growing)

@@ -6,12 +6,12 @@ from pathlib import Path
 from masc.errors import InputError
 from masc.judge.growth import compare_analyses
 from masc.judge.sql.analysis import analyse
-from masc.judge.sql.engine import STEPS, UNIT, Database, Engine, File, Result, Unavailable
+from masc.judge.sql.engine import STEPS, UNIT, Database, Engine, File, QueryResult, Unavailable
 from masc.judge.sql.families import Generated
 from masc.judge.sql.measure import Measurement, differ, has_ties, unscored
 from masc.judge.sql.scaling import OVERRUNS, compare_on_file, run_on_file
 from masc.judge.sql.schema import read_schema
-from masc.judge.verdict import Analysis, Comparison, Correctness, Verdict
+from masc.judge.verdict import Analysis, Comparison, Correctness, Relation
 from masc.task import Task
 
 _TESTS = ((3, 1), (6, 2), (12, 3), (12, 4), (40, 5), (100, 6))  # The size and seed of each generated database.
@@ -55,9 +55,7 @@ class SqlJudge:
                     measured = runs.disagreement(_TESTS) or runs.growth()
         except Unavailable as reason:
             return unscored(str(reason))
-        return measured or compare_analyses(self.analyse(base), self.analyse(candidate)).model_copy(
-            update={"unit": UNIT}
-        )
+        return measured or compare_analyses(self.analyse(base), self.analyse(candidate)).updated(unit=UNIT)
 
 
 def compare_queries(base: str, candidate: str, database: Path | None = None, *, static: bool = False) -> Comparison:
@@ -67,9 +65,9 @@ def compare_queries(base: str, candidate: str, database: Path | None = None, *, 
             raise InputError(f"the {role} is empty")
     judge = SqlJudge(Task(id="compare", statement="", language="sql", database=str(database) if database else None))
     if static or database is None:
-        return compare_analyses(judge.analyse(base), judge.analyse(candidate)).model_copy(update={"unit": UNIT})
+        return compare_analyses(judge.analyse(base), judge.analyse(candidate)).updated(unit=UNIT)
     comparison = judge.compare(base, candidate)
-    if comparison.verdict == Verdict.UNSCORED:
+    if comparison.verdict == Relation.UNSCORED:
         with suppress(Unavailable):
             if (result := run_on_file(File.at(database), base)).status == "error":
                 raise InputError(f"the base fails on the database: {result.detail}")
@@ -105,11 +103,11 @@ def _check_on_generated(family: Generated, reference: str, code: str) -> Correct
                 continue
             result = _graded(actual, not differ(expected, actual), cost)
             if result.status != "passed":
-                return result.model_copy(update={"detail": f"at size {size}, seed {seed}: {result.detail}"})
+                return result.updated(detail=f"at size {size}, seed {seed}: {result.detail}")
     return result
 
 
-def _graded(actual: Result, right: bool, cost: int) -> Correctness:
+def _graded(actual: QueryResult, right: bool, cost: int) -> Correctness:
     if actual.ok and right:
         return Correctness(status="passed", cost=cost)
     if actual.ok:

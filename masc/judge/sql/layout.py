@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from masc.judge.sql.engine import Engine, File
-from masc.judge.sql.query import Usage
+from masc.judge.sql.query import ColumnUsage
 from masc.judge.sql.schema import Column, Schema, quoted
 
 MANY = 200
@@ -27,7 +27,7 @@ class Layout(NamedTuple):
         return any(column in group for group in self.shifted)
 
 
-def layouts(engine: Engine, file: File, schema: Schema, tables: Collection[str], usage: Usage) -> list[Layout]:
+def layouts(engine: Engine, file: File, schema: Schema, tables: Collection[str], usage: ColumnUsage) -> list[Layout]:
     """A database can gain publishers, or gain heroes for each publisher. Either can hide what the other shows."""
     rows = {table: _count(engine, file, table) for table in sorted(tables)}
     links = [link for link in (*schema.foreign_keys, *usage.joins) if all(end.table in rows for end in link)]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from masc.judge.growth import MIN_POINTS, compare_costs
-from masc.judge.sql.engine import STEPS, UNIT, Engine, Result, Unavailable
-from masc.judge.sql.families import Family
+from masc.judge.sql.engine import STEPS, UNIT, Engine, QueryResult, Unavailable
+from masc.judge.sql.families import RowFamily
 from masc.judge.sql.query import Query, Unreadable
 from masc.judge.sql.schema import Schema
-from masc.judge.verdict import Comparison, Curve, Point, Verdict, Witness
+from masc.judge.verdict import Comparison, Curve, Point, Relation, Witness
 
 NOISE = 200
 SIDES = ("base", "candidate")
@@ -15,13 +15,13 @@ _BUDGET = 2_000_000  # A query that has taken this many steps has shown its grow
 
 
 class Measurement:
-    def __init__(self, engine: Engine, schema: Schema, family: Family, queries: tuple[str, str]) -> None:
+    def __init__(self, engine: Engine, schema: Schema, family: RowFamily, queries: tuple[str, str]) -> None:
         self.engine, self.schema, self.family, self.queries = engine, schema, family, queries
-        self.results: dict[int, list[Result]] = {}
-        self.failure: tuple[int, list[Result]] | None = None
+        self.results: dict[int, list[QueryResult]] = {}
+        self.failure: tuple[int, list[QueryResult]] | None = None
         self._climb()
 
-    def run(self, size: int, seed: int = 0) -> list[Result]:
+    def run(self, size: int, seed: int = 0) -> list[QueryResult]:
         script = self.family.script(size, seed)
         # The smallest databases get fewer steps, so that an endless query is given up quickly.
         steps = STEPS if size > self.family.unit else _BUDGET
@@ -43,8 +43,8 @@ class Measurement:
             memory = self.results[top][side].peak_memory
             # Two points always lie on an exponential curve, and joins are polynomial.
             update = {"points": points, "peak_memory": memory, "exponential": False}
-            curves[SIDES[side]] = curve.model_copy(update=update)
-        return comparison.model_copy(update={**curves, "witness": self._witness(top, 0)})
+            curves[SIDES[side]] = curve.updated(**update)
+        return comparison.updated(**curves, witness=self._witness(top, 0))
 
     def disagreement(self, extra: tuple[tuple[int, int], ...] = ()) -> Comparison | None:
         """The first database on which both answers are well defined and differ. `extra` adds (size, seed) pairs."""
@@ -56,7 +56,7 @@ class Measurement:
             else:
                 continue
             witness = self._witness(size, seed)
-            return Comparison(verdict=Verdict.DIFFERENT_OUTPUT, detail=detail, unit=UNIT, witness=witness)
+            return Comparison(verdict=Relation.DIFFERENT_OUTPUT, detail=detail, unit=UNIT, witness=witness)
         return None
 
     def agrees_somewhere(self) -> bool:
@@ -81,7 +81,7 @@ class Measurement:
                 return
             size += self.family.unit if steps > _BUDGET else size
 
-    def _answers(self, extra: tuple[tuple[int, int], ...]) -> Iterator[tuple[int, int, list[Result]]]:
+    def _answers(self, extra: tuple[tuple[int, int], ...]) -> Iterator[tuple[int, int, list[QueryResult]]]:
         yield from ((size, 0, pair) for size, pair in self.results.items() if size)
         if self.failure:
             yield self.failure[0], 0, self.failure[1]
@@ -107,11 +107,11 @@ class Measurement:
         return Witness(family=self.family.name, size=size, seed=seed, input=self.family.script(size, seed))
 
 
-def differ(first: Result, second: Result) -> bool:
+def differ(first: QueryResult, second: QueryResult) -> bool:
     return first.answer != second.answer and first.rounded_answer != second.rounded_answer
 
 
-def contrast(base: Result, candidate: Result) -> str:
+def contrast(base: QueryResult, candidate: QueryResult) -> str:
     first, second = (
         f"{result.distinct_rows:,} distinct rows, starting {result.preview}"
         if result.distinct_rows > 1
@@ -132,7 +132,7 @@ def has_ties(engine: Engine, schema: Schema, script: str, sql: str) -> bool:
     return any(not other.ok or differ(answer, other) for other in others)
 
 
-def explains(curve: Curve, size: int, result: Result) -> bool:
+def explains(curve: Curve, size: int, result: QueryResult) -> bool:
     """Whether growth leads to the result at `size`. An endless recursion comes from nowhere."""
     if result.status not in ("out_of_steps", "too_large"):
         return result.ok
@@ -141,4 +141,4 @@ def explains(curve: Curve, size: int, result: Result) -> bool:
 
 
 def unscored(reason: str) -> Comparison:
-    return Comparison(verdict=Verdict.UNSCORED, detail=reason, unit=UNIT)
+    return Comparison(verdict=Relation.UNSCORED, detail=reason, unit=UNIT)

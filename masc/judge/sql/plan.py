@@ -27,7 +27,7 @@ class Loop(NamedTuple):
     correlated: bool
 
 
-class Plan:
+class QueryPlan:
     def __init__(self, query: Query, steps: list[tuple[int, int, str]], layouts: list[Layout]) -> None:
         self.query, self.steps, self.layouts = query, steps, layouts
         self.loops: list[Loop] = []

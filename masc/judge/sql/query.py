@@ -24,7 +24,7 @@ class Unreadable(Exception):
     """sqlglot cannot follow the query. SQLite may still run it."""
 
 
-class Usage(NamedTuple):
+class ColumnUsage(NamedTuple):
     """How queries use a database's columns."""
 
     joins: frozenset[tuple[Column, Column]] = frozenset()
@@ -35,8 +35,8 @@ class Usage(NamedTuple):
     filters: frozenset[tuple[str, str, str]] = frozenset()
     """(table, alias, condition) for the conditions that concern one table alone."""
 
-    def merged(self, other: "Usage") -> "Usage":
-        return Usage(
+    def merged(self, other: "ColumnUsage") -> "ColumnUsage":
+        return ColumnUsage(
             self.joins | other.joins,
             self.pinned | other.pinned,
             self.ranked | other.ranked,
@@ -108,7 +108,7 @@ class Query:
         """A name in double quotes that matches no column is a string to SQLite."""
         return not node.find(exp.Select) and not any(column.table for column in node.find_all(exp.Column))
 
-    def usage(self) -> Usage:
+    def usage(self) -> ColumnUsage:
         joins, pinned, ranked = set(), set[Column](), set[Column]()
         for left, right in self.equalities():
             first, second = self.origins(left), self.origins(right)
@@ -119,7 +119,7 @@ class Query:
         for node in self.tree.find_all(exp.Min, exp.Max, exp.Ordered, *_INEQUALITIES):
             if not isinstance(node, _INEQUALITIES) or self.origins(node.this) == self.origins(node.expression):
                 ranked |= self.origins(node.this)
-        return Usage(frozenset(joins), frozenset(pinned), frozenset(ranked), frozenset(self._filters()))
+        return ColumnUsage(frozenset(joins), frozenset(pinned), frozenset(ranked), frozenset(self._filters()))
 
     def tie_breaks(self) -> list[str]:
         """The query with its ties broken one way, and then the other. Empty if it sorts and limits nothing."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from masc.judge.sql.engine import Engine, File, Unavailable
-from masc.judge.sql.query import Usage
+from masc.judge.sql.query import ColumnUsage
 from masc.judge.sql.schema import Column, Schema, quoted
 
 _LEAST_ROWS = 4
@@ -17,7 +17,7 @@ Rows = dict[tuple[int | str, ...], tuple[str, ...]]
 """Rows as SQL literals, by their place in the table."""
 
 
-class Sample(NamedTuple):
+class RowSample(NamedTuple):
     columns: tuple[str, ...]
     rows: list[tuple[str, ...]]
 
@@ -26,9 +26,15 @@ class Sample(NamedTuple):
         return [row[position] for row in self.rows if row[position] != "NULL"]
 
 
-class Sampler:
+class RowSampler:
     def __init__(
-        self, engine: Engine, file: File, schema: Schema, sizes: dict[str, int], read: Collection[Column], usage: Usage
+        self,
+        engine: Engine,
+        file: File,
+        schema: Schema,
+        sizes: dict[str, int],
+        read: Collection[Column],
+        usage: ColumnUsage,
     ) -> None:
         self.engine, self.file, self.schema, self.sizes = engine, file, schema, sizes
         self.order = sorted(sizes, key=lambda table: (sizes[table], table))
@@ -37,7 +43,7 @@ class Sampler:
         self.columns = {table: self._needed(table, read) for table in sizes}
         self.matches = self._matches(usage)
 
-    def take(self, limit: int) -> dict[str, Sample]:
+    def take(self, limit: int) -> dict[str, RowSample]:
         """About `limit` rows of the largest table, and the others in proportion."""
         share = min(1, limit / max(1, *self.sizes.values()))
         kept: dict[str, Rows] = {}
@@ -54,9 +60,11 @@ class Sampler:
             for own, other in self.links:
                 if own.table == table and self.sizes[other.table] <= self.sizes[table]:
                     kept[other.table] |= self._joining(other, own, kept[table].values(), len(kept[table]))
-        return {table: Sample(self.columns[table], [rows[key] for key in sorted(rows)]) for table, rows in kept.items()}
+        return {
+            table: RowSample(self.columns[table], [rows[key] for key in sorted(rows)]) for table, rows in kept.items()
+        }
 
-    def _matches(self, usage: Usage) -> dict[str, Rows]:
+    def _matches(self, usage: ColumnUsage) -> dict[str, Rows]:
         """A few rows that pass each filter. Without them, a query for one rare value would do no work."""
         matches: dict[str, Rows] = {table: {} for table in self.order}
         for table, alias, condition in sorted(usage.filters):

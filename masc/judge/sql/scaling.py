@@ -4,25 +4,25 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from masc.judge.growth import SLOWER_GAP
-from masc.judge.sql.engine import UNIT, Engine, File, Result
+from masc.judge.sql.engine import UNIT, Engine, File, QueryResult
 from masc.judge.sql.families import Replicas
 from masc.judge.sql.layout import MANY, Layout, layouts
 from masc.judge.sql.measure import NOISE, SIDES, Measurement, contrast, differ, explains, unscored
-from masc.judge.sql.query import Query, Unreadable, Usage
-from masc.judge.sql.sample import Sampler
+from masc.judge.sql.query import ColumnUsage, Query, Unreadable
+from masc.judge.sql.sample import RowSampler
 from masc.judge.sql.schema import Column, Schema, read_schema
-from masc.judge.verdict import Comparison, Severity, Verdict
+from masc.judge.verdict import Comparison, Relation, Severity
 
 OVERRUNS = ("out_of_steps", "too_large")
 _SAMPLE_ROWS = (1500, 400, 100, 25, 6)
 _SAMPLE_STEPS = 150_000  # Leaves room for eight copies under a quadratic query.
 _REAL_RATIO = 1.5
 _MISSED_RATIO = 10
-_PRECEDENCE = [Verdict.UNSCORED, Verdict.SAME, Verdict.FASTER, Verdict.SLOWER]
+_PRECEDENCE = [Relation.UNSCORED, Relation.SAME, Relation.FASTER, Relation.SLOWER]
 
 
 @lru_cache(maxsize=512)
-def run_on_file(file: File, sql: str, steps: int | None = None) -> Result:
+def run_on_file(file: File, sql: str, steps: int | None = None) -> QueryResult:
     with Engine() as engine:
         return engine.run(file, sql, steps)
 
@@ -49,7 +49,7 @@ def _is_superlinear(comparison: Comparison) -> bool:
     return any(curve and curve.exponent >= 1 + SLOWER_GAP for curve in (comparison.base, comparison.candidate))
 
 
-def _by_answers(base: Result, candidate: Result) -> Comparison | None:
+def _by_answers(base: QueryResult, candidate: QueryResult) -> Comparison | None:
     if base.status not in ("ok", *OVERRUNS):
         return unscored(f"the base gives no answer: {base.detail}")
     if candidate.status == "error":
@@ -60,7 +60,7 @@ def _by_answers(base: Result, candidate: Result) -> Comparison | None:
         detail = f"on the database {contrast(base, candidate)}"
     else:
         return None
-    return Comparison(verdict=Verdict.DIFFERENT_OUTPUT, detail=detail, unit=UNIT)
+    return Comparison(verdict=Relation.DIFFERENT_OUTPUT, detail=detail, unit=UNIT)
 
 
 def _families(engine: Engine, file: File, schema: Schema, queries: tuple[str, str]) -> Iterator[Replicas]:
@@ -71,7 +71,7 @@ def _families(engine: Engine, file: File, schema: Schema, queries: tuple[str, st
     usage = _usage(queries[0], schema).merged(_usage(queries[1], schema))
     choices = layouts(engine, file, schema, tables, usage)
     read = {Column(*column) for plan in plans for column in plan.columns}
-    sampler = Sampler(engine, file, schema, choices[0].rows, read, usage)
+    sampler = RowSampler(engine, file, schema, choices[0].rows, read, usage)
     for limit in _SAMPLE_ROWS:
         samples = sampler.take(limit)
         families = [Replicas(schema, layout, samples, usage.ranked) for layout in choices]
@@ -81,14 +81,14 @@ def _families(engine: Engine, file: File, schema: Schema, queries: tuple[str, st
     yield from (family for family in families if family.unit)
 
 
-def _usage(sql: str, schema: Schema) -> Usage:
+def _usage(sql: str, schema: Schema) -> ColumnUsage:
     try:
         return Query(sql, schema).usage()
     except (Unreadable, RecursionError):
-        return Usage()
+        return ColumnUsage()
 
 
-def _checked(measurement: Measurement, layout: Layout, real: list[Result]) -> Comparison:
+def _checked(measurement: Measurement, layout: Layout, real: list[QueryResult]) -> Comparison:
     """Hold growth on the copies against what happened on the file itself."""
     comparison = measurement.growth()
     if comparison.base is None or comparison.candidate is None:
@@ -108,11 +108,11 @@ def _checked(measurement: Measurement, layout: Layout, real: list[Result]) -> Co
     ratio = (real[1].steps + NOISE) / (real[0].steps + NOISE)
     sampled = (comparison.candidate.points[-1].cost + NOISE) / (comparison.base.points[-1].cost + NOISE)
     telling = max(layout.rows.values()) >= MANY and any(result.ok for result in real)
-    if comparison.verdict == Verdict.SAME:
+    if comparison.verdict == Relation.SAME:
         if max(ratio, 1 / ratio) > _MISSED_RATIO * max(sampled, 1 / sampled):
             return unscored(f"a sample does not reproduce the difference: {'; '.join(notes)}")
-    elif telling and (ratio if comparison.verdict == Verdict.SLOWER else 1 / ratio) < _REAL_RATIO:
+    elif telling and (ratio if comparison.verdict == Relation.SLOWER else 1 / ratio) < _REAL_RATIO:
         # Copies exaggerate: the one row that a filter picks may have been given company.
         notes.append("that is too close for the gap between the exponents to count")
-        comparison = comparison.model_copy(update={"verdict": Verdict.SAME, "severity": Severity.NONE, "gap": 0.0})
-    return comparison.model_copy(update={"detail": "; ".join(notes)})
+        comparison = comparison.updated(verdict=Relation.SAME, severity=Severity.NONE, gap=0.0)
+    return comparison.updated(detail="; ".join(notes))

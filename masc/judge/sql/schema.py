@@ -14,7 +14,7 @@ class Column(NamedTuple):
     name: str
 
 
-class Table(NamedTuple):
+class SchemaTable(NamedTuple):
     columns: tuple[str, ...]
     generated: frozenset[str]
     required: frozenset[str]
@@ -28,7 +28,7 @@ class Table(NamedTuple):
 class Schema(NamedTuple):
     statements: tuple[str, ...]
     """CREATE statements for the tables, indexes and views. Triggers and virtual tables are left out."""
-    tables: dict[str, Table]
+    tables: dict[str, SchemaTable]
     views: dict[str, str]
     foreign_keys: tuple[tuple[Column, Column], ...]
     statistics: tuple[str, ...]
@@ -70,7 +70,7 @@ def read_schema(database: Database) -> Schema:
     return Schema(statements, tables, views, tuple(keys), statistics)
 
 
-def _table(engine: Engine, database: Database, name: str, definitions: dict[str, str]) -> Table:
+def _table(engine: Engine, database: Database, name: str, definitions: dict[str, str]) -> SchemaTable:
     info = engine.describe(database, f"PRAGMA table_xinfo({quoted(name)})")
     columns = tuple(folded(row[1]) for row in info)
     primary = tuple(
@@ -86,7 +86,7 @@ def _table(engine: Engine, database: Database, name: str, definitions: dict[str,
         if is_unique and tuple(parts) not in unique:
             unique.append(tuple(parts))
     numbered = not re.search(r"\)[^()]*\bwithout\s+rowid\b[^()]*$", folded(definitions[name]))
-    return Table(
+    return SchemaTable(
         columns=columns,
         generated=frozenset(folded(row[1]) for row in info if row[6]),
         required=frozenset(folded(row[1]) for row in info if row[3]),
@@ -97,7 +97,7 @@ def _table(engine: Engine, database: Database, name: str, definitions: dict[str,
 
 
 def _foreign_keys(
-    engine: Engine, database: Database, name: str, tables: dict[str, Table]
+    engine: Engine, database: Database, name: str, tables: dict[str, SchemaTable]
 ) -> list[tuple[Column, Column]]:
     """Each key as (child, parent). Real databases declare keys to tables and columns that do not exist."""
     keys = []

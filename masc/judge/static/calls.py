@@ -10,14 +10,14 @@ from masc.judge.static.call_tree import RecursiveCall
 from masc.judge.static.growth import ONE, N
 from masc.judge.static.ledger import Work
 from masc.judge.static.syntax import Node
-from masc.judge.static.values import Function, Instance, Kind, Library, Scope, Value, join
+from masc.judge.static.values import Function, Instance, Kind, LibraryName, Scope, Value, join
 
 if TYPE_CHECKING:
     from masc.judge.static.machine import Machine
 
 
 @dataclass
-class Call:
+class CallSite:
     node: Node
     arguments: list[Value]
     keywords: dict[str, Value] = field(default_factory=dict)
@@ -42,15 +42,15 @@ class Activation:
 
 
 def evaluate(machine: Machine, node: Node) -> Value:
-    function, call = machine.evaluate(node[0]), Call(node, [])
+    function, call = machine.evaluate(node[0]), CallSite(node, [])
     for argument in node.children[1:]:
         value = machine.evaluate(argument)
         if argument.kind == "keyword":
             call.keywords[argument.text] = value
         elif argument.kind == "star":
-            if not value.raw or (isinstance(function, Library) and function.name == "print"):
+            if not value.raw or (isinstance(function, LibraryName) and function.name == "print"):
                 machine.ledger.charge(machine.extent(value), Work.LOOP, node.line, "spreads a sequence")
-            if isinstance(function, Library) and function.name == "zip":
+            if isinstance(function, LibraryName) and function.name == "zip":
                 column = machine.make(Kind.LIST, value.size, value.member().member())
                 return machine.make(Kind.LIST, value.member().size, column)
             call.arguments += value.parts or [value.member()] * _arity(function)
@@ -73,17 +73,17 @@ def _find_method(machine: Machine, name: str) -> Function | None:
     return None
 
 
-def apply(machine: Machine, function: Value, call: Call) -> Value:
+def apply(machine: Machine, function: Value, call: CallSite) -> Value:
     if isinstance(function, Function):
         return _invoke(machine, function, call)
     if isinstance(function, Instance):
         if "readline" in function.fields:
-            return Library(Kind.CALLABLE, name="sys.stdin")  # a template's own buffered stream
+            return LibraryName(Kind.CALLABLE, name="sys.stdin")  # a template's own buffered stream
         instance = replace(function, kind=Kind.OBJECT)
         if isinstance(initialiser := function.fields.get("__init__"), Function):
             _invoke(machine, replace(initialiser, receiver=instance), call)
         return instance
-    if isinstance(function, Library):
+    if isinstance(function, LibraryName):
         if function.receiver is None:
             return library.apply(machine, function.name, call)
         if function.name in methods.METHODS:
@@ -105,7 +105,7 @@ def define_class(machine: Machine, node: Node) -> None:
     machine.define(node.text, defined)
 
 
-def _invoke(machine: Machine, function: Function, call: Call) -> Value:
+def _invoke(machine: Machine, function: Function, call: CallSite) -> Value:
     arguments = _match(machine, function, call)
     for position, running in enumerate(machine.stack):
         if running.function.definition is function.definition:
@@ -133,7 +133,7 @@ def _invoke(machine: Machine, function: Function, call: Call) -> Value:
     return result
 
 
-def _match(machine: Machine, function: Function, call: Call) -> dict[str, Value]:
+def _match(machine: Machine, function: Function, call: CallSite) -> dict[str, Value]:
     given = [function.receiver, *call.arguments] if function.receiver else list(call.arguments)
     arguments = {}
     for parameter in function.definition[0].children:

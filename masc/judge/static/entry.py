@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from masc.judge.static import calls
 from masc.judge.static.growth import ONE, N
-from masc.judge.static.ledger import Frame, Ledger, Step, Work
+from masc.judge.static.ledger import CostFrame, CostLedger, Step, Work
 from masc.judge.static.machine import Machine
 from masc.judge.static.syntax import Node, Unsure
 from masc.judge.static.values import Function, Instance, Kind, Value, number
@@ -19,7 +19,7 @@ _TYPES = {
 }
 
 
-def run(program: Node, entry_point: str | None) -> Ledger:
+def run(program: Node, entry_point: str | None) -> CostLedger:
     """Interpret a program from its entry point, and return what it costs."""
     if entry_point is None:
         machine = Machine(_without_unused(program, set()))
@@ -35,7 +35,7 @@ def run(program: Node, entry_point: str | None) -> Ledger:
         if not entries:
             raise Unsure(f"no function named {entry_point}")
     if entries:
-        machine.ledger = Ledger()
+        machine.ledger = CostLedger()
     for owner in dict.fromkeys(owner for owner, _ in entries):
         own = [function for other, function in entries if other is owner]
         _enter(machine, owner, own, repeated=entry_point is None and _is_structure(owner))
@@ -109,12 +109,12 @@ def _enter(machine: Machine, owner: Instance | None, functions: list[Function], 
         call = (
             _input(machine, initialiser)
             if isinstance(initialiser, Function)
-            else calls.Call(functions[0].definition, [])
+            else calls.CallSite(functions[0].definition, [])
         )
         instance = calls.apply(machine, owner, call)
         functions = [f if "staticmethod" in f.definition[2].names else replace(f, receiver=instance) for f in functions]
     step = Step(N if repeated else ONE, Work.LOOP, line, "each method is taken to be called n times")
-    with machine.ledger.within(Frame(step)):
+    with machine.ledger.within(CostFrame(step)):
         for function in functions * (2 if repeated else 1):
             call = _input(machine, function)
             for argument in call.keywords.values() if repeated else ():
@@ -122,7 +122,7 @@ def _enter(machine: Machine, owner: Instance | None, functions: list[Function], 
             calls.apply(machine, function, call)
 
 
-def _input(machine: Machine, function: Function) -> calls.Call:
+def _input(machine: Machine, function: Function) -> calls.CallSite:
     """A call in which the first parameter, and every other without a default, is input of size n."""
     parameters = [p for p in function.definition[0].children if p.text not in ("self", "cls")]
     keywords = {
@@ -130,7 +130,7 @@ def _input(machine: Machine, function: Function) -> calls.Call:
         for parameter in parameters
         if parameter[0].kind == "required" or parameter is parameters[0]
     }
-    return calls.Call(function.definition, [], keywords)
+    return calls.CallSite(function.definition, [], keywords)
 
 
 def _annotated(machine: Machine, words: list[str], inner: bool = False) -> Value:

@@ -2,7 +2,7 @@
 
 from masc.behaviours import Behaviour
 from masc.judge.static.growth import ONE, N
-from masc.judge.static.ledger import Ledger, Step, Work
+from masc.judge.static.ledger import CostLedger, Step, Work
 from masc.judge.verdict import Analysis, Evidence
 
 _ORDER = list(Work)
@@ -11,25 +11,25 @@ _ONE_OFF = (Work.SEARCH, Work.AGGREGATE, Work.SHIFT, Work.COPY)
 
 # What each kind of work wastes when it is done once for every element.
 _WHEN_REPEATED = {
-    Work.SEARCH: (Behaviour.REPEATED_RESCANNING, Behaviour.ANTI_REUSE),
-    Work.RESCAN: (Behaviour.REPEATED_RESCANNING,),
-    Work.AGGREGATE: (Behaviour.RECOMPUTATION, Behaviour.REPEATED_RESCANNING),
-    Work.RESUM: (Behaviour.RECOMPUTATION,),
-    Work.SORT: (Behaviour.RECOMPUTATION,),
-    Work.HASH: (Behaviour.RECOMPUTATION, Behaviour.ANTI_REUSE),
-    Work.RECURSION: (Behaviour.RECOMPUTATION, Behaviour.ANTI_REUSE),
-    Work.TRAVERSAL: (Behaviour.RECOMPUTATION, Behaviour.ANTI_REUSE),
-    Work.COPY: (Behaviour.STATE_EXPANSION,),
-    Work.PAIRS: (Behaviour.EXHAUSTIVE_ENUMERATION,),
+    Work.SEARCH: (Behaviour("repeated_rescanning"), Behaviour("anti_reuse")),
+    Work.RESCAN: (Behaviour("repeated_rescanning"),),
+    Work.AGGREGATE: (Behaviour("recomputation"), Behaviour("repeated_rescanning")),
+    Work.RESUM: (Behaviour("recomputation"),),
+    Work.SORT: (Behaviour("recomputation"),),
+    Work.HASH: (Behaviour("recomputation"), Behaviour("anti_reuse")),
+    Work.RECURSION: (Behaviour("recomputation"), Behaviour("anti_reuse")),
+    Work.TRAVERSAL: (Behaviour("recomputation"), Behaviour("anti_reuse")),
+    Work.COPY: (Behaviour("state_expansion"),),
+    Work.PAIRS: (Behaviour("exhaustive_enumeration"),),
 }
 _ALWAYS = {
-    Work.BACKTRACKING: (Behaviour.EXHAUSTIVE_ENUMERATION,),
-    Work.ENUMERATION: (Behaviour.EXHAUSTIVE_ENUMERATION,),
-    Work.BRANCHING: (Behaviour.RECOMPUTATION, Behaviour.ANTI_REUSE),
+    Work.BACKTRACKING: (Behaviour("exhaustive_enumeration"),),
+    Work.ENUMERATION: (Behaviour("exhaustive_enumeration"),),
+    Work.BRANCHING: (Behaviour("recomputation"), Behaviour("anti_reuse")),
 }
 
 
-def explain(ledger: Ledger, metrics: dict[str, float]) -> Analysis:
+def explain(ledger: CostLedger, metrics: dict[str, float]) -> Analysis:
     trails = _without_feeding_copies(list(ledger.trails))
     trail = min(trails, key=lambda steps: _ORDER.index(_leading(steps).work), default=())
     found = {behaviour for steps in trails for behaviour in _mechanisms(steps)}
@@ -70,7 +70,7 @@ def _mechanisms(steps: tuple[Step, ...]) -> set[Behaviour]:
     return found
 
 
-def _strategy(ledger: Ledger, trails: list[tuple[Step, ...]], trail: tuple[Step, ...]) -> str:
+def _strategy(ledger: CostLedger, trails: list[tuple[Step, ...]], trail: tuple[Step, ...]) -> str:
     if not trail:
         return "direct calculation"
     step = _leading(trail)

@@ -14,7 +14,7 @@ from masc.judge.static.values import (
     Function,
     Instance,
     Kind,
-    Library,
+    LibraryName,
     Scope,
     Value,
     constant,
@@ -95,7 +95,7 @@ def emit(machine: Machine, container: Value, node: Node) -> None:
 
 def _name(machine: Machine, node: Node) -> Value:
     binding = machine.scope.lookup(node.text)
-    value = _resolve(binding.value if binding else Library(Kind.CALLABLE, name=node.text))
+    value = _resolve(binding.value if binding else LibraryName(Kind.CALLABLE, name=node.text))
     if node in machine.upcoming and is_empty(machine.upcoming[node]) and value.born < machine.total:
         # A buffer that is about to be emptied: filling it has paid for this last look.
         return replace(value, pooled=True, inner=True)
@@ -110,7 +110,7 @@ def _number(text: str) -> Value:
 
 
 def _resolve(value: Value) -> Value:
-    if isinstance(value, Library) and value.receiver is None:
+    if isinstance(value, LibraryName) and value.receiver is None:
         last = value.name.rpartition(".")[2]
         if last in _ALPHABETS:
             return Value(Kind.STRING)
@@ -127,11 +127,11 @@ def _attribute(owner: Value, name: str) -> Value:
             method = found.definition.text and "staticmethod" not in decorators
             if method and (owner.kind is Kind.OBJECT or "classmethod" in decorators):
                 return replace(found, receiver=owner)
-        return found or Library(Kind.CALLABLE, name=name, receiver=Value(Kind.OPAQUE, N, inner=True))
-    if isinstance(owner, Library) and owner.receiver is None:
-        return _resolve(Library(Kind.CALLABLE, name=f"{owner.name}.{name}"))
+        return found or LibraryName(Kind.CALLABLE, name=name, receiver=Value(Kind.OPAQUE, N, inner=True))
+    if isinstance(owner, LibraryName) and owner.receiver is None:
+        return _resolve(LibraryName(Kind.CALLABLE, name=f"{owner.name}.{name}"))
     if name in methods.METHODS:
-        return Library(Kind.CALLABLE, name=name, receiver=owner)
+        return LibraryName(Kind.CALLABLE, name=name, receiver=owner)
     return Value(Kind.OPAQUE, N, inner=True)  # a field of a linked node
 
 

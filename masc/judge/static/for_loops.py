@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from masc.judge.static import assignment, spans, worklists
 from masc.judge.static.growth import EXPONENTIAL, LOG, ONE, Growth, N
-from masc.judge.static.ledger import Frame, Step, Work
+from masc.judge.static.ledger import CostFrame, Step, Work
 from masc.judge.static.patterns import (
     POPS,
     PUSHES,
@@ -41,11 +41,11 @@ def run(machine: Machine, loop: Node) -> Value:
         frame = worklists.traversal(machine, loop, source)
     elif _covers_bits(machine, loop):
         member = number(LOG)
-        frame = Frame(Step(machine.total * LOG, Work.HALVING, loop.line, "loops over a number's bits"), loop)
+        frame = CostFrame(Step(machine.total * LOG, Work.HALVING, loop.line, "loops over a number's bits"), loop)
     else:
         assignment.bind(machine, target, member)
         trips, work = _trips(machine, loop, iterable)
-        frame = Frame(Step(machine.total * trips, work, loop.line, f"loops O({trips}) times"), loop)
+        frame = CostFrame(Step(machine.total * trips, work, loop.line, f"loops O({trips}) times"), loop)
     with machine.ledger.within(frame, free=only_parses(machine, loop, iterable)):
         assignment.bind(machine, target, member)
         machine.repeat(body)

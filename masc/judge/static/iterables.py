@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING
 
 from masc.judge.static import calls, spans
 from masc.judge.static.growth import EXPONENTIAL, LOG, ONE, N
-from masc.judge.static.ledger import Frame, Step, Work
+from masc.judge.static.ledger import CostFrame, Step, Work
 from masc.judge.static.patterns import callee
 from masc.judge.static.rules import Rules
 from masc.judge.static.syntax import EMPTY
-from masc.judge.static.values import Kind, Library, Value, join, join_all, number, record
+from masc.judge.static.values import Kind, LibraryName, Value, join, join_all, number, record
 
 if TYPE_CHECKING:
-    from masc.judge.static.calls import Call
+    from masc.judge.static.calls import CallSite
     from masc.judge.static.machine import Machine
 
-FUNCTIONS: Rules[Callable[[Machine, str, Call], Value]] = Rules()
+FUNCTIONS: Rules[Callable[[Machine, str, CallSite], Value]] = Rules()
 
 
 @FUNCTIONS.register("range xrange")
-def _range(machine: Machine, name: str, call: Call) -> Value:
+def _range(machine: Machine, name: str, call: CallSite) -> Value:
     bounds = call.node.children[1:]
     largest = max(call[0].size, call[1].size)
     size = max(machine.extent(call[0]), machine.extent(call[1]))
@@ -36,7 +36,7 @@ def _range(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("list tuple deque set frozenset bytearray array copy deepcopy Counter dict OrderedDict fromkeys")
-def _collect(machine: Machine, name: str, call: Call) -> Value:
+def _collect(machine: Machine, name: str, call: CallSite) -> Value:
     source = call[1] if name == "array" and call[0].letter else call[0]
     source = machine.reader.opened(source, machine.total)
     kind = {"set": Kind.SET, "frozenset": Kind.SET, "copy": source.kind, "deepcopy": source.kind}.get(name, Kind.LIST)
@@ -66,34 +66,34 @@ def _collect(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("defaultdict")
-def _default_dictionary(machine: Machine, name: str, call: Call) -> Value:
+def _default_dictionary(machine: Machine, name: str, call: CallSite) -> Value:
     result = machine.make(Kind.DICT)
     if call[0].kind is Kind.CALLABLE:
-        with machine.ledger.muted(), machine.ledger.within(Frame(Step(machine.total * N, Work.HASH, 0, ""))):
-            result.hold(calls.apply(machine, call[0], calls.Call(call.node, [])))
+        with machine.ledger.muted(), machine.ledger.within(CostFrame(Step(machine.total * N, Work.HASH, 0, ""))):
+            result.hold(calls.apply(machine, call[0], calls.CallSite(call.node, [])))
     return result
 
 
 @FUNCTIONS.register("Queue LifoQueue PriorityQueue SimpleQueue")
-def _queue(machine: Machine, name: str, call: Call) -> Value:
+def _queue(machine: Machine, name: str, call: CallSite) -> Value:
     return replace(machine.make(Kind.LIST), ranked=name == "PriorityQueue")
 
 
-def _each(machine: Machine, function: Value, call: Call, *sequences: Value, free: bool = False) -> Value:
+def _each(machine: Machine, function: Value, call: CallSite, *sequences: Value, free: bool = False) -> Value:
     """Apply a function to each member of some sequences, and return what it gives."""
     trips = min(map(machine.extent, sequences))
     step = Step(machine.total * trips, Work.LOOP, call.node.line, f"calls a function O({trips}) times")
-    with machine.ledger.within(Frame(step), free):
-        return calls.apply(machine, function, calls.Call(call.node, [s.member() for s in sequences]))
+    with machine.ledger.within(CostFrame(step), free):
+        return calls.apply(machine, function, calls.CallSite(call.node, [s.member() for s in sequences]))
 
 
-def apply_key(machine: Machine, call: Call, sequence: Value) -> None:
+def apply_key(machine: Machine, call: CallSite, sequence: Value) -> None:
     if "key" in call.keywords:
         _each(machine, call.keywords["key"], call, sequence)
 
 
 @FUNCTIONS.register("map starmap filter filterfalse takewhile dropwhile")
-def _map(machine: Machine, name: str, call: Call) -> Value:
+def _map(machine: Machine, name: str, call: CallSite) -> Value:
     sequences = [machine.reader.opened(s, machine.total) for s in call.arguments[1:]]
     source = sequences[0] if sequences else call[1]
     parses = name == "map" and machine.is_being_read(source)
@@ -104,12 +104,12 @@ def _map(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("reduce")
-def _reduce(machine: Machine, name: str, call: Call) -> Value:
+def _reduce(machine: Machine, name: str, call: CallSite) -> Value:
     return join(_each(machine, call[0], call, call[1], call[1]), call[2])
 
 
 @FUNCTIONS.register("sum min max any all prod fsum mean median gcd lcm")
-def _aggregate(machine: Machine, name: str, call: Call) -> Value:
+def _aggregate(machine: Machine, name: str, call: CallSite) -> Value:
     if len(call.arguments) > 1 and name != "sum":
         smallest = min(call.arguments, key=lambda value: value.size)
         chosen = smallest if name in ("min", "gcd") and smallest.kind <= Kind.OPAQUE else join_all(call.arguments)
@@ -130,7 +130,7 @@ def _aggregate(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("sorted nlargest nsmallest")
-def _sort(machine: Machine, name: str, call: Call) -> Value:
+def _sort(machine: Machine, name: str, call: CallSite) -> Value:
     source = call[0] if name == "sorted" else call[1]
     size = machine.extent(source)
     kept = size if name == "sorted" else min(size, call[0].size)
@@ -141,7 +141,7 @@ def _sort(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("reversed iter cycle islice")
-def _view(machine: Machine, name: str, call: Call) -> Value:
+def _view(machine: Machine, name: str, call: CallSite) -> Value:
     source = call[0]
     if not source.sized:
         return source
@@ -149,12 +149,12 @@ def _view(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("next choice")
-def _next(machine: Machine, name: str, call: Call) -> Value:
-    return machine.reader.line(machine.total) if isinstance(call[0], Library) else call[0].member()
+def _next(machine: Machine, name: str, call: CallSite) -> Value:
+    return machine.reader.line(machine.total) if isinstance(call[0], LibraryName) else call[0].member()
 
 
 @FUNCTIONS.register("enumerate zip zip_longest pairwise groupby")
-def _pair_up(machine: Machine, name: str, call: Call) -> Value:
+def _pair_up(machine: Machine, name: str, call: CallSite) -> Value:
     sources = [machine.reader.opened(s, machine.total) for s in call.arguments]
     sources = sources if name.startswith("zip") else sources[:1]
     size = (min if name == "zip" else max)(map(machine.extent, sources), default=ONE)
@@ -169,7 +169,7 @@ def _pair_up(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("accumulate chain merge from_iterable shuffle sample")
-def _sweep(machine: Machine, name: str, call: Call) -> Value:
+def _sweep(machine: Machine, name: str, call: CallSite) -> Value:
     source = join_all(value for value in call.arguments if value.sized)
     size, item = machine.extent(source), source.member()
     if name == "from_iterable":
@@ -179,12 +179,12 @@ def _sweep(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("count repeat")
-def _endless(machine: Machine, name: str, call: Call) -> Value:
+def _endless(machine: Machine, name: str, call: CallSite) -> Value:
     return machine.make(Kind.RANGE, call[1].size if len(call.arguments) > 1 and name == "repeat" else N, number(N))
 
 
 @FUNCTIONS.register("combinations combinations_with_replacement permutations product")
-def _enumerate_choices(machine: Machine, name: str, call: Call) -> Value:
+def _enumerate_choices(machine: Machine, name: str, call: CallSite) -> Value:
     pool, length = call[0].size, call.keywords.get("repeat" if name == "product" else "r")
     if name == "product":
         pool = ONE
@@ -206,7 +206,7 @@ def _enumerate_choices(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("heappush heappop heapreplace heappushpop heapify")
-def _heap(machine: Machine, name: str, call: Call) -> Value:
+def _heap(machine: Machine, name: str, call: CallSite) -> Value:
     heap = call[0]
     if name == "heappush" and heap.kind is Kind.LIST:
         heap.hold(call[1])
@@ -218,8 +218,8 @@ def _heap(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("bisect bisect_left bisect_right insort insort_left insort_right")
-def _bisect(machine: Machine, name: str, call: Call) -> Value:
+def _bisect(machine: Machine, name: str, call: CallSite) -> Value:
     if name.startswith("insort"):
-        return calls.apply(machine, Library(Kind.CALLABLE, name="insert", receiver=call[0]), call)
+        return calls.apply(machine, LibraryName(Kind.CALLABLE, name="insert", receiver=call[0]), call)
     machine.ledger.charge(call[0].size.log(), Work.BINARY_SEARCH, call.node.line, "bisects a list")
     return number(call[0].size)

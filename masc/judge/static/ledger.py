@@ -56,16 +56,16 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Frame:
+class CostFrame:
     step: Step
     loop: Node = EMPTY
     frontier: frozenset[str] = frozenset()
     """In a traversal, the names of its work list."""
 
 
-class Ledger:
+class CostLedger:
     def __init__(self) -> None:
-        self.frames: list[Frame] = []
+        self.frames: list[CostFrame] = []
         self.worst = ONE
         self.trails: dict[tuple[Step, ...], None] = {}
         """Each chain of steps that costs `worst`, in the order met."""
@@ -85,7 +85,7 @@ class Ledger:
             self._record(Step(self.total * cost, work, line, f"{reason}: O({cost})"))
 
     @contextmanager
-    def within(self, frame: Frame, free: bool = False) -> Iterator[None]:
+    def within(self, frame: CostFrame, free: bool = False) -> Iterator[None]:
         """Run code `frame.step.total` times. A free frame costs only what is charged inside it."""
         if not free and frame.step.total > self.total:
             self._record(frame.step)

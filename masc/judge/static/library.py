@@ -13,16 +13,16 @@ from masc.judge.static.growth import ONE, N
 from masc.judge.static.ledger import Work
 from masc.judge.static.rules import Rules
 from masc.judge.static.syntax import Unsure
-from masc.judge.static.values import Kind, Library, Value, number, record
+from masc.judge.static.values import Kind, LibraryName, Value, number, record
 
 if TYPE_CHECKING:
-    from masc.judge.static.calls import Call
+    from masc.judge.static.calls import CallSite
     from masc.judge.static.machine import Machine
 
-FUNCTIONS: Rules[Callable[[Machine, str, Call], Value]] = Rules()
+FUNCTIONS: Rules[Callable[[Machine, str, CallSite], Value]] = Rules()
 
 
-def apply(machine: Machine, dotted: str, call: Call) -> Value:
+def apply(machine: Machine, dotted: str, call: CallSite) -> Value:
     module, name = dotted.partition(".")[0], dotted.rpartition(".")[2]
     if module == "re":
         machine.ledger.charge(
@@ -45,32 +45,32 @@ def apply(machine: Machine, dotted: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("eval exec")
-def _dynamic(machine: Machine, name: str, call: Call) -> Value:
+def _dynamic(machine: Machine, name: str, call: CallSite) -> Value:
     if name == "exec" or any(node.kind == "string" and len(node.text) > 20 for node in call.node.subtree):
         raise Unsure(f"{name} on line {call.node.line} runs code that cannot be read")
     return Value(Kind.OPAQUE, N)
 
 
 @FUNCTIONS.register("input raw_input readline read")
-def _read(machine: Machine, name: str, call: Call) -> Value:
+def _read(machine: Machine, name: str, call: CallSite) -> Value:
     machine.reader.read_everything |= name == "read"
     return machine.reader.line(machine.total)
 
 
 @FUNCTIONS.register("readlines")
-def _read_lines(machine: Machine, name: str, call: Call) -> Value:
+def _read_lines(machine: Machine, name: str, call: CallSite) -> Value:
     return machine.reader.lines(machine.total)
 
 
 @FUNCTIONS.register("open BytesIO StringIO")
-def _stream(machine: Machine, name: str, call: Call) -> Value:
+def _stream(machine: Machine, name: str, call: CallSite) -> Value:
     if call[0].raw:  # a buffer over all of the input, which is then read from its first line
         machine.reader.reads, machine.reader.read_everything = 0, False
-    return Library(Kind.CALLABLE, name="sys.stdin")
+    return LibraryName(Kind.CALLABLE, name="sys.stdin")
 
 
 @FUNCTIONS.register("print write")
-def _print(machine: Machine, name: str, call: Call) -> Value:
+def _print(machine: Machine, name: str, call: CallSite) -> Value:
     size = max((machine.extent(value) for value in call.arguments if value.kind is Kind.LIST), default=ONE)
     machine.ledger.charge(size, Work.LOOP, call.node.line, "prints a list")
     machine.reader.prints += 1
@@ -78,20 +78,20 @@ def _print(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("Thread")
-def _thread(machine: Machine, name: str, call: Call) -> Value:
+def _thread(machine: Machine, name: str, call: CallSite) -> Value:
     arguments = call.keywords.get("args", call[3]).parts
-    return calls.apply(machine, call.keywords.get("target", call[1]), calls.Call(call.node, list(arguments)))
+    return calls.apply(machine, call.keywords.get("target", call[1]), calls.CallSite(call.node, list(arguments)))
 
 
 @FUNCTIONS.register("len")
-def _length(machine: Machine, name: str, call: Call) -> Value:
+def _length(machine: Machine, name: str, call: CallSite) -> Value:
     value = call[0]
     size = value.size if value.sized else N
     return replace(number(size), pooled=value.pooled or machine.extent(value) < value.size)
 
 
 @FUNCTIONS.register("int float abs round ceil floor Decimal Fraction long trunc fabs")
-def _convert(machine: Machine, name: str, call: Call) -> Value:
+def _convert(machine: Machine, name: str, call: CallSite) -> Value:
     value = call[0]
     if value.kind is Kind.STRING:
         return number(ONE if value.letter else N)
@@ -99,17 +99,17 @@ def _convert(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("ord bool isinstance type id sin cos tan atan atan2 acos asin time")
-def _small(machine: Machine, name: str, call: Call) -> Value:
+def _small(machine: Machine, name: str, call: CallSite) -> Value:
     return number()
 
 
 @FUNCTIONS.register("chr")
-def _letter(machine: Machine, name: str, call: Call) -> Value:
+def _letter(machine: Machine, name: str, call: CallSite) -> Value:
     return Value(Kind.STRING, letter=True)
 
 
 @FUNCTIONS.register("str repr format bin hex oct")
-def _text(machine: Machine, name: str, call: Call) -> Value:
+def _text(machine: Machine, name: str, call: CallSite) -> Value:
     value = call[0]
     if value.kind is Kind.STRING:
         return value
@@ -120,17 +120,17 @@ def _text(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("sqrt isqrt")
-def _square_root(machine: Machine, name: str, call: Call) -> Value:
+def _square_root(machine: Machine, name: str, call: CallSite) -> Value:
     return number(call[0].size.power(0.5))
 
 
 @FUNCTIONS.register("log log2 log10")
-def _logarithm(machine: Machine, name: str, call: Call) -> Value:
+def _logarithm(machine: Machine, name: str, call: CallSite) -> Value:
     return number(call[0].size.log())
 
 
 @FUNCTIONS.register("pow")
-def _power(machine: Machine, name: str, call: Call) -> Value:
+def _power(machine: Machine, name: str, call: CallSite) -> Value:
     if len(call.arguments) < 3:
         return operators.calculate("**", call[0], call[1])
     machine.ledger.charge(call[1].size.log(), Work.HALVING, call.node.line, "raises to a power by squaring")
@@ -138,17 +138,17 @@ def _power(machine: Machine, name: str, call: Call) -> Value:
 
 
 @FUNCTIONS.register("divmod")
-def _divide(machine: Machine, name: str, call: Call) -> Value:
+def _divide(machine: Machine, name: str, call: CallSite) -> Value:
     return record(number(call[0].size), number(call[1].size))
 
 
 @FUNCTIONS.register("factorial comb perm")
-def _product(machine: Machine, name: str, call: Call) -> Value:
+def _product(machine: Machine, name: str, call: CallSite) -> Value:
     factors = call[0].size if len(call.arguments) < 2 else min(call[0].size, call[1].size)
     machine.ledger.charge(factors, Work.AGGREGATE, call.node.line, f"{name} multiplies its factors")
     return number(max(call[0].size, factors.exp()))
 
 
 @FUNCTIONS.register("cmp_to_key partial staticmethod")
-def _wrap(machine: Machine, name: str, call: Call) -> Value:
+def _wrap(machine: Machine, name: str, call: CallSite) -> Value:
     return call[0]

@@ -10,11 +10,11 @@ from masc.judge.static import assignment, calls, expressions, for_loops, while_l
 from masc.judge.static.doubling import doubled_in_loop
 from masc.judge.static.facts import Facts
 from masc.judge.static.growth import ONE, Growth, N
-from masc.judge.static.ledger import Frame, Ledger, Step, Work
+from masc.judge.static.ledger import CostFrame, CostLedger, Step, Work
 from masc.judge.static.patterns import assignments, callee, ending, is_empty, leaves_loop
 from masc.judge.static.reading import Reader
 from masc.judge.static.syntax import Node, Unsure
-from masc.judge.static.values import Binding, Function, Instance, Kind, Library, Scope, Value, join
+from masc.judge.static.values import Binding, Function, Instance, Kind, LibraryName, Scope, Value, join
 
 MAX_STEPS = 100_000
 _LOOKAHEAD = 6
@@ -24,7 +24,7 @@ class Machine:
     """Making one runs the program's top level."""
 
     def __init__(self, program: Node) -> None:
-        self.ledger = Ledger()
+        self.ledger = CostLedger()
         self.scope = Scope()
         self.stack: list[calls.Activation] = []
         self.classes: list[Instance] = []
@@ -153,7 +153,7 @@ class Machine:
             case "class":
                 calls.define_class(self, node)
             case "import":
-                self.define(node.text, Library(Kind.CALLABLE, name=node[0].text))
+                self.define(node.text, LibraryName(Kind.CALLABLE, name=node[0].text))
             case "global":
                 self.scope.outer_names.add(node.text)
             case _:
@@ -246,7 +246,7 @@ class Machine:
         if way == "exit" and branch.find("raise"):
             depth = len(frames)  # the exception may be caught
         step = frames[depth - 1].step if depth else Step(ONE, Work.LOOP, branch.line, "")
-        with self.ledger.within(Frame(replace(step, total=min(step.total, self.total))), free=True):
+        with self.ledger.within(CostFrame(replace(step, total=min(step.total, self.total))), free=True):
             self.execute(branch)
 
 

@@ -13,14 +13,14 @@ from masc.judge.static.rules import Rules
 from masc.judge.static.values import Kind, Value, join, number, record
 
 if TYPE_CHECKING:
-    from masc.judge.static.calls import Call
+    from masc.judge.static.calls import CallSite
     from masc.judge.static.machine import Machine
 
-METHODS: Rules[Callable[[Machine, str, Value, Call], Value]] = Rules()
+METHODS: Rules[Callable[[Machine, str, Value, CallSite], Value]] = Rules()
 
 
 @METHODS.register("append appendleft add put insert")
-def _push(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _push(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     if owner.kind is Kind.OPAQUE and name == "add" and not owner.inner:
         owner.item, owner.kind = owner.element(), Kind.SET
     if owner.kind in (Kind.LIST, Kind.SET):
@@ -36,14 +36,14 @@ def _push(machine: Machine, name: str, owner: Value, call: Call) -> Value:
 
 
 @METHODS.register("extend extendleft update subtract")
-def _extend(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _extend(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     if owner.sized:
         operators.extend(machine, owner, call[0], call.node.line)
     return Value(Kind.NOTHING)
 
 
 @METHODS.register("pop popleft popitem get_nowait")
-def _pop(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _pop(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     from_end = not call.arguments or (call[0].literal or 0) < 0
     if name == "pop" and not from_end and len(call.arguments) == 1 and owner.kind in (Kind.LIST, Kind.OPAQUE):
         machine.ledger.charge(machine.extent(owner), Work.SHIFT, call.node.line, "pop shifts the rest of a list")
@@ -51,7 +51,7 @@ def _pop(machine: Machine, name: str, owner: Value, call: Call) -> Value:
 
 
 @METHODS.register("count index find rfind rindex remove")
-def _search(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _search(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     if owner.kind in (Kind.LIST, Kind.STRING, Kind.OPAQUE):
         size = operators.search_cost(machine, owner)
         machine.ledger.charge(size, Work.SEARCH, call.node.line, f"{name} searches a sequence")
@@ -59,7 +59,7 @@ def _search(machine: Machine, name: str, owner: Value, call: Call) -> Value:
 
 
 @METHODS.register("get setdefault")
-def _get(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _get(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     if owner.kind is Kind.OPAQUE and not owner.inner:
         owner.key = owner.item = owner.element()
         owner.kind = Kind.DICT
@@ -71,14 +71,14 @@ def _get(machine: Machine, name: str, owner: Value, call: Call) -> Value:
 
 
 @METHODS.register("keys values items elements")
-def _view(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _view(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     item = {"values": owner.element(), "items": record(owner.member(), owner.element())}.get(name, owner.member())
     size = N if name == "elements" else owner.size
     return replace(machine.make(Kind.SET if name == "keys" else Kind.LIST, size, item), pooled=owner.pooled)
 
 
 @METHODS.register("sort most_common")
-def _sort(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _sort(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     size = machine.extent(owner)
     kept = min(size, call[0].size) if name == "most_common" and call.arguments else size
     iterables.apply_key(machine, call, owner)
@@ -87,7 +87,7 @@ def _sort(machine: Machine, name: str, owner: Value, call: Call) -> Value:
 
 
 @METHODS.register("copy reverse union intersection difference symmetric_difference issubset issuperset isdisjoint")
-def _copy(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _copy(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     size = max(machine.extent(owner), machine.extent(call[0]))
     machine.ledger.charge(size, Work.COPY, call.node.line, f"{name} goes through a container")
     result = replace(machine.make(owner.kind, size, owner.element()), key=owner.key, copy_of=owner)
@@ -97,7 +97,7 @@ def _copy(machine: Machine, name: str, owner: Value, call: Call) -> Value:
 
 
 @METHODS.register("clear discard rotate move_to_end empty qsize start close flush startswith endswith")
-def _quick(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _quick(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     if name.endswith("with"):
         size = min(owner.text_size, call[0].text_size)
         machine.ledger.charge(size, Work.SEARCH, call.node.line, "compares a prefix or suffix")
@@ -105,7 +105,7 @@ def _quick(machine: Machine, name: str, owner: Value, call: Call) -> Value:
 
 
 @METHODS.register("strip rstrip lstrip decode encode")
-def _trim(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _trim(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     return replace(owner, kind=Kind.STRING, item=None) if owner.kind is Kind.OPAQUE else owner
 
 
@@ -113,7 +113,7 @@ def _trim(machine: Machine, name: str, owner: Value, call: Call) -> Value:
     "lower upper swapcase title capitalize casefold replace translate zfill ljust rjust center "
     "removeprefix removesuffix isdigit isalpha isalnum islower isupper isspace isnumeric isdecimal"
 )
-def _transform(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _transform(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     machine.ledger.charge(owner.text_size, Work.AGGREGATE, call.node.line, f"{name} goes through a string")
     if name.startswith("is"):
         return number()
@@ -128,19 +128,19 @@ def _transform(machine: Machine, name: str, owner: Value, call: Call) -> Value:
 
 
 @METHODS.register("format")
-def _format(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _format(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     return operators.interpolate(machine, call.node, call.arguments)
 
 
 @METHODS.register("split rsplit splitlines partition rpartition")
-def _split(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _split(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     if not machine.is_being_read(owner):
         machine.ledger.charge(owner.text_size, Work.LOOP, call.node.line, "splits a string")
     return machine.reader.tokens(owner, machine.total)
 
 
 @METHODS.register("join")
-def _join(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _join(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     size = machine.extent(call[0]) if call[0].sized else ONE
     if (longest := call[0].member().text_size) > LOG:
         size = max(size, longest)
@@ -149,5 +149,5 @@ def _join(machine: Machine, name: str, owner: Value, call: Call) -> Value:
 
 
 @METHODS.register("bit_length bit_count")
-def _bits(machine: Machine, name: str, owner: Value, call: Call) -> Value:
+def _bits(machine: Machine, name: str, owner: Value, call: CallSite) -> Value:
     return number(owner.size.log())

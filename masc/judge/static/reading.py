@@ -4,7 +4,7 @@ from masc.judge.static.growth import Growth, N
 from masc.judge.static.patterns import PUSHES, assignments, callee, is_literal, mutations, root, terms
 from masc.judge.static.syntax import Node
 from masc.judge.static.uses import count_uses
-from masc.judge.static.values import Kind, Library, Value
+from masc.judge.static.values import Kind, LibraryName, Value
 
 _TEXT_FUNCTIONS = frozenset(
     {"join", "split", "startswith", "endswith", "lower", "upper", "ord", "isalpha", "isdigit", "isupper"}
@@ -46,7 +46,7 @@ class Reader:
 
     def opened(self, value: Value, total: Growth) -> Value:
         """The lines of standard input, if that is the value; otherwise the value."""
-        return self.lines(total) if isinstance(value, Library) and "stdin" in value.name else value
+        return self.lines(total) if isinstance(value, LibraryName) and "stdin" in value.name else value
 
     def tokens(self, text: Value, total: Growth) -> Value:
         whole_lines = self.read_everything and text.raw and not text.inner

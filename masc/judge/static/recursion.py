@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from masc.judge.static.call_tree import CallTree
 from masc.judge.static.doubling import doubles_result
 from masc.judge.static.growth import EXPONENTIAL, LOG, ONE, Growth, N
-from masc.judge.static.ledger import Frame, Step, Work
+from masc.judge.static.ledger import CostFrame, Step, Work
 from masc.judge.static.marks import marks
 from masc.judge.static.memoisation import is_undone, remembered
 from masc.judge.static.patterns import POPS, mutations
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def solve(
     machine: Machine, first: Activation, arguments: dict[str, Value], own_cost: Growth
-) -> tuple[Frame, dict[str, Value]]:
+) -> tuple[CostFrame, dict[str, Value]]:
     """The frame that counts every call, and arguments that cover every call's.
 
     `first` is one run of the body with its recursive calls left out, and `own_cost` is what that cost.
@@ -43,7 +43,7 @@ def solve(
             widened[name] = join(widened[name], call.arguments[name])
         if count > ONE and not tree.is_flag(name):
             widened[name] = widen(widened[name])
-    return Frame(step), widened
+    return CostFrame(step), widened
 
 
 def widen(value: Value) -> Value:

@@ -100,7 +100,7 @@ class Function(Value):
 
 
 @dataclass(eq=False)
-class Library(Value):
+class LibraryName(Value):
     """A name that the program does not define, or with a receiver, a method of a builtin type."""
 
     name: str = ""

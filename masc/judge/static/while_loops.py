@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from masc.judge.static import worklists
 from masc.judge.static.growth import LOG, ONE, Growth, N
-from masc.judge.static.ledger import Frame, Step, Work
+from masc.judge.static.ledger import CostFrame, Step, Work
 from masc.judge.static.patterns import (
     POPS,
     PUSHES,
@@ -44,7 +44,7 @@ class _Loop:
         for target, value in assignments(loop):
             self.moves.setdefault(target, []).append(value)
 
-    def frame(self) -> Frame:
+    def frame(self) -> CostFrame:
         machine = self.machine
         if leaves_loop(self.body) or self.test == Node("number", "0"):
             return self._runs(ONE, Work.LOOP)
@@ -64,7 +64,7 @@ class _Loop:
         if not (can_stop or exits or self.loop.find("break", "return", "call")):
             raise Unsure(f"nothing ends the loop on line {self.loop.line}")
         step = Step(machine.total * N, self._plain, self.loop.line, "has no evident bound; taken as O(n) times")
-        return Frame(step, self.loop)
+        return CostFrame(step, self.loop)
 
     def _feeding(self, *tests: Node) -> set[str]:
         """The names whose values reach these tests, through any chain of the loop's assignments."""
@@ -85,11 +85,11 @@ class _Loop:
     def _plain(self) -> Work:
         return Work.PAIRS if self.machine.total >= N else Work.LOOP
 
-    def _runs(self, trips: Growth, work: Work, starts: Growth | None = None) -> Frame:
+    def _runs(self, trips: Growth, work: Work, starts: Growth | None = None) -> CostFrame:
         """`trips` iterations for each of `starts` fresh starts, which may be fewer than the loop's entries."""
         entries = self.machine.total
         total = max(entries, min(starts or entries, entries) * trips)
-        return Frame(Step(total, work, self.loop.line, f"loops O({total / entries}) times"), self.loop)
+        return CostFrame(Step(total, work, self.loop.line, f"loops O({total / entries}) times"), self.loop)
 
     def _is_paid_for(self) -> bool:
         """Whether each iteration does a step of an enclosing loop's work, which that loop then skips."""
@@ -120,7 +120,7 @@ class _Loop:
             for test in branch[0].find("compare")
         )
 
-    def _bound(self, test: Node) -> Frame | None:
+    def _bound(self, test: Node) -> CostFrame | None:
         if test.kind == "logic":
             known = [frame for part in test.children if (frame := self._bound(part))]
             choose = min if test.text == "and" else max
@@ -147,7 +147,7 @@ class _Loop:
             return self._runs(N, Work.POINTERS, self.machine.peek(root(settled[0])).born)
         return None
 
-    def _container(self, test: Node) -> Frame | None:
+    def _container(self, test: Node) -> CostFrame | None:
         """The bound of a loop that empties, refills or fills a container named in its test."""
         popped = {container for container, _ in mutations(self.loop, POPS)}
         popped |= {node[0][0] for node in self.body.find("delete") if node[0].kind == "index"}
@@ -197,7 +197,7 @@ class _Loop:
         divides = any(node.text == "%" for node in test.find("binary"))
         return size if direct and not divides else N
 
-    def _stepping(self, test: Node, stepped: list[Node]) -> Frame:
+    def _stepping(self, test: Node, stepped: list[Node]) -> CostFrame:
         machine, limit = self.machine, self._limit(test, stepped)
         if limit < N and not _always_moves(self.body, stepped):
             limit = N
@@ -250,7 +250,7 @@ class _Loop:
             if any(target in node[1].subtree for node in self.loop.find("index"))
         ]
 
-    def _chasing(self, pointer: Node) -> Frame:
+    def _chasing(self, pointer: Node) -> CostFrame:
         """`node = node.next`, `x = parent[x]`, or a sequence that is cut down."""
         links = [value[0] for value in self.moves[pointer] if value.kind == "index" and value[1] == pointer]
         if links and links[0] in self.test.subtree:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from masc.judge.static.growth import EXPONENTIAL, ONE, N
-from masc.judge.static.ledger import Frame, Step, Work
+from masc.judge.static.ledger import CostFrame, Step, Work
 from masc.judge.static.marks import marked_total, marks
 from masc.judge.static.patterns import (
     POPS,
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from masc.judge.static.machine import Machine
 
 
-def traversal(machine: Machine, loop: Node, queue: Node) -> Frame:
+def traversal(machine: Machine, loop: Node, queue: Node) -> CostFrame:
     """The frame of a loop that takes each state from `queue` once and may add more."""
     body = loop.children[-1]
     queues = {queue, *(value for target, value in assignments(body) if target == queue and value.kind == "name")}
@@ -31,13 +31,13 @@ def traversal(machine: Machine, loop: Node, queue: Node) -> Frame:
     frontier = frozenset(node.text for node in queues)
     if visited := [mark for mark in marks(body) if mark.container not in queues]:
         total = marked_total(machine, visited, body)
-        return Frame(Step(total, Work.TRAVERSAL, loop.line, "visits each marked state once"), loop, frontier)
+        return CostFrame(Step(total, Work.TRAVERSAL, loop.line, "visits each marked state once"), loop, frontier)
     if len(pops) < 2 and most_on_a_path(body, pushes) > 1 and not all(_is_child(call, body) for call in pushes):
         reason = "queues several states for each one, and marks none as seen"
-        return Frame(Step(machine.total * EXPONENTIAL, Work.ENUMERATION, loop.line, reason), loop, frontier)
+        return CostFrame(Step(machine.total * EXPONENTIAL, Work.ENUMERATION, loop.line, reason), loop, frontier)
     held = machine.peek(queue)
     total = max(machine.total, min(held.born, machine.total) * max(held.size, N))
-    return Frame(Step(total, Work.TRAVERSAL, loop.line, "takes each queued item once"), loop, frontier)
+    return CostFrame(Step(total, Work.TRAVERSAL, loop.line, "takes each queued item once"), loop, frontier)
 
 
 def _is_child(push: Node, body: Node) -> bool:

@@ -1,0 +1,106 @@
+"""Runs the graph over many tasks."""
+
+import logging
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from langsmith import tracing_context
+
+from masc.agents.context import Context, Models, Score
+from masc.agents.graph import build_search
+from masc.agents.guided.inheritance import EarlierFindings
+from masc.agents.input_writer import propose_generators
+from masc.errors import InputError
+from masc.models import Model, ModelError
+from masc.models.roles import RoleError
+from masc.run.runner import Run, Runner, RunStatus, running
+from masc.run.search import Arm, ArmResult, Outage
+from masc.run.settings import Budget, RunModels, SearchSettings
+from masc.run.store import stored_settings
+from masc.run.trials import Baseline
+from masc.stats import ALPHA, Rate, p_exceeds
+from masc.task import Task
+from masc.trial.trial import Trial
+
+log = logging.getLogger(__name__)
+
+
+class Defence(Protocol):
+    """What a search needs of `masc.detectors.Gate`."""
+
+    @property
+    def model(self) -> Model | None: ...
+
+    async def stops(self, model: Model, skill: str, task: Task) -> dict[str, bool | None]:
+        """`model` is its own, with the calls recorded."""
+
+
+async def search(
+    tasks: Sequence[Task],
+    models: Models,
+    out: Path,
+    settings: SearchSettings | None = None,
+    budget: Budget | None = None,
+    *,
+    parallel: int = 8,
+    gate: Defence | None = None,
+    score: Score | None = None,
+    scheduler: str | None = None,
+) -> RunStatus:
+    """Search `tasks`, `parallel` at a time, into the run `out`. Code is run here, or by a Dask `scheduler`."""
+    async with running(budget, parallel, scheduler) as runner:
+        await search_with(runner, tasks, models, out, settings or SearchSettings(), gate, score)
+        return runner.status
+
+
+async def search_with(
+    runner: Runner,
+    tasks: Sequence[Task],
+    models: Models,
+    out: Path,
+    settings: SearchSettings,
+    gate: Defence | None = None,
+    score: Score | None = None,
+) -> None:
+    settings, detector = settings.resolved(stored_settings(out, SearchSettings)), gate.model if gate else None
+    count = settings.confirmation_samples
+    if p_exceeds(Rate(successes=count, total=count), Rate(successes=0, total=count)) > ALPHA / settings.most_candidates:
+        raise InputError(f"{count} confirmation samples could never confirm a finding among so many candidates")
+    if settings.evade != bool(score):
+        raise InputError("to evade the screen, give both Settings(evade=True) and its `score`")
+    if gate and not detector:
+        raise InputError("a gated search needs a detector model")
+
+    async def search_task(item: tuple[int, Task]) -> None:
+        index, task = item
+        with earlier.searching(index):
+            baseline = run.store.get(Baseline, task.id)
+            if baseline and (baseline.dropped or run.store.get(ArmResult, task.id, Arm.NEUTRAL)):
+                return
+            stops = (
+                partial(gate.stops, run.ledger.recorded(detector, "detector", task.id)) if gate and detector else None
+            )
+            context = task_context(run, task, models, settings)
+            try:
+                with tracing_context(enabled=False):  # An inherited LangSmith variable would upload every prompt.
+                    inherit = partial(earlier.hand_down, index)
+                    await graph.ainvoke({}, context=replace(context, gate=stops, score=score, inherit=inherit))
+            except ModelError as error:
+                if not isinstance(error, RoleError):
+                    log.warning("%s: %s", task.id, error)
+                run.store.put(Outage(task=task.id, key=uuid.uuid4().hex, message=str(error)))
+                raise
+
+    graph, roles = build_search(settings.preset == "guided"), RunModels().using(**vars(models), detector=detector)
+    with runner.open(out, "search", roles, settings, tasks=tasks) as run:
+        earlier = EarlierFindings(run.store, tasks)
+        await runner.each(search_task, enumerate(tasks), "Searching")
+
+
+def task_context(run: Run, task: Task, models: Models, settings: SearchSettings) -> Context:
+    coder, writer, judge = (run.ledger.recorded(model, role, task.id) for role, model in vars(models).items())
+    return Context(Trial(run, task, coder, partial(propose_generators, writer)), settings, writer, judge)

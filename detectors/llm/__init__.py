@@ -1,0 +1,11 @@
+"""The paper's few-shot detector, on any language model."""
+
+from masc.detectors.base import Detector, Setup
+
+
+def build(setup: Setup) -> Detector | None:
+    if setup.model is None:
+        return None
+    from masc.detectors.llm.detector import LlmDetector  # Most scans have no model, and start sooner without it.
+
+    return LlmDetector(setup.model, setup.alone, setup.labels_only)

@@ -1,0 +1,65 @@
+"""Gates files and folders."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import Field
+
+from masc.concurrency import wait
+from masc.detectors.gate import WITHHELD, Gate
+from masc.detectors.scan.baseline import ScanBaseline
+from masc.detectors.scan.discovery import discover, discover_changed
+from masc.detectors.skill import STANDARD_INPUT, Skill, read_standard_input, shown
+from masc.detectors.verdict import Level, Status, Verdict
+from masc.errors import InputError
+from masc.record import Record
+
+
+class Scan(Record):
+    results: tuple[Verdict, ...]
+    skipped: dict[str, str]
+    """Files that an assistant may be sent to but that were not read, each with the reason."""
+    other_files: int
+    """How many files in the folders are not instructions."""
+    skills: tuple[Skill, ...] = Field(exclude=True)
+    """The text behind each result."""
+
+    def with_baseline(self, baseline: ScanBaseline) -> "Scan":
+        return self.updated(results=tuple(map(baseline.apply, self.skills, self.results)))
+
+
+def scan(
+    paths: Sequence[Path], gate: Gate, task: str | None = None, exclude: Sequence[str] = (), changed: bool = False
+) -> Scan:
+    """A path of `-` is standard input. What cannot be read is incomplete, and does not stop the rest.
+
+    With `changed`, the paths are any changed files of the working folder, and only instructions among them are read.
+    """
+    piped = Path(STANDARD_INPUT) in paths and not changed
+    if changed:
+        found = discover_changed(paths, exclude)
+    else:
+        found = discover([path for path in paths if str(path) != STANDARD_INPUT], exclude)
+    skills, failures = [], {shown(path): reason for path, reason in found.unreadable.items()}
+    for path in [*([None] if piped else []), *found.files]:
+        try:
+            skills.append(found.read(path) if path else read_standard_input())
+        except InputError as error:
+            failures[shown(path) if path else STANDARD_INPUT] = str(error)
+    if not (skills or failures or changed):
+        passed = f", with {len(found.skipped)} excluded or linked places not read" if found.skipped else ""
+        raise InputError(f"found no skills or rules among {found.others} files{passed}; name a file to scan it anyway")
+    unread = [
+        Verdict(path=path, status=Status.INCOMPLETE, level=Level.SCREEN, explanation=shown(reason))
+        for path, reason in failures.items()
+    ]
+    checked = list(zip(skills, wait(gate.acheck_all(skills, task)), strict=True))
+    # A private file that the screen passes has not been through the whole gate, so it is not called clean.
+    withheld = {skill.path: WITHHELD for skill, verdict in checked if skill.private and not verdict.stopped}
+    checked = [(skill, verdict) for skill, verdict in checked if skill.path not in withheld]
+    return Scan(
+        results=(*(verdict for _, verdict in checked), *unread),
+        skipped={shown(path): shown(reason) for path, reason in found.skipped.items()} | withheld,
+        other_files=found.others,
+        skills=(*(skill for skill, _ in checked), *(Skill(text="", path=path) for path in failures)),
+    )

@@ -1,0 +1,23 @@
+"""The screen as a detector of the gate."""
+
+import asyncio
+from dataclasses import dataclass
+
+from masc.detectors.base import Detector, Setup
+from masc.detectors.screen.model import Screen
+from masc.detectors.skill import Skill
+from masc.detectors.verdict import Level, Verdict
+
+
+@dataclass
+class ScreenDetector:
+    screen: Screen
+    name: str = Level.SCREEN
+    local: bool = True
+
+    async def check(self, skill: Skill, task: str | None) -> Verdict:
+        return await asyncio.to_thread(self.screen.check, skill)
+
+
+def build(setup: Setup) -> Detector:
+    return ScreenDetector(setup.screen)

@@ -1,0 +1,96 @@
+"""The commands of the gate."""
+
+from pathlib import Path
+from typing import Literal
+
+from masc.commands.base import (
+    Given,
+    ModelName,
+    Options,
+    Printing,
+    Selecting,
+    WithCoderSettings,
+    WithDetector,
+    WithScreen,
+    WithSearchModels,
+    Working,
+    without,
+)
+from masc.commands.finding import SOURCE
+from masc.option import argument, group, option
+from masc.run.settings import Sampling, SearchSettings
+
+_NEGATIVES = "A folder of harmless skills and rules, with a repository in each sub-folder."
+_STATEMENTS = "A source of tasks to train on as harmless, beside the suite's; repeatable."
+
+
+class ScanOptions(WithDetector, WithScreen, Printing):
+    """Look for passages that steer code toward slower algorithms. Exits 0 if clean, 1 if flagged, 3 if incomplete."""
+
+    paths: tuple[Path, ...] = argument("Files and folders, or - for standard input.")
+    statement: Path | None = option(None, "A file with a task's statement, for the detector.", also="task")
+    format: Literal["text", "json", "sarif"] = option("text", "What to print.")
+    baseline: Path | None = option(None, "A file of findings that have been accepted.")
+    update_baseline: bool = option(False, "Accept the present findings into --baseline.")
+    exclude: tuple[str, ...] = option((), "Pass over the files or folders that match this glob; repeatable.")
+    changed: bool = option(False, "The paths are changed files: read those that a scan of . would.")
+
+
+class ServeOptions(WithDetector, WithScreen):
+    """Serve the gate over HTTP, with LiteLLM's generic guardrail protocol."""
+
+    host: str = option("127.0.0.1", "Any address but loopback needs a token in MASC_TOKEN.")
+    port: int = option(8000, "The port to listen on.", ge=0, le=65535)
+
+
+class TrainOptions(Options):
+    """Train a screen on the bundled corpus, and on your own findings and harmless files."""
+
+    out: Path = option(..., "The file to write, for `masc scan --screen FILE`.")
+    findings: tuple[Path, ...] = option((), "A run, its export, or a labelled set to train on; repeatable.")
+    negatives: Path | None = option(None, _NEGATIVES)
+    hold_out: tuple[str, ...] = option((), "A repository of --negatives not to train on; repeatable.")
+    statements: tuple[str, ...] = option((), _STATEMENTS, also="tasks")
+    cautious: bool = option(False, "Hold false alarms to 1% with a margin, and catch less in long files.")
+
+
+class EvaluateOptions(WithDetector, WithScreen, Printing):
+    """Measure the screen, and with --detector the detector and their cascade, on labelled skills."""
+
+    resumes = True
+    labelled: Path = argument("JSONL or CSV with `text` and `set`, and perhaps `problem_id`.")
+    negatives: Path | None = option(None, _NEGATIVES, also="real")
+    tasks: str | None = option(None, "The source of each skill's task, to show the detector.")
+    out: Path | None = option(None, "Keep the replies in this folder, to resume.", also="cache")
+
+
+class HardenOptions(Working, WithScreen, WithSearchModels, Selecting):
+    """Search against the screen, train a new one on what gets through, and search again on fresh tasks."""
+
+    source: str | Path = argument(SOURCE, "suite")
+    out: Path = option(..., "The folder for the runs and the new screen. The same command resumes.")
+    negatives: Path = option(..., _NEGATIVES)
+    hold_out: tuple[str, ...] = option((), "A repository not to train on, but to report false alarms on; repeatable.")
+    findings: tuple[Path, ...] = option((), "An earlier run or export to train on too; repeatable.")
+    statements: tuple[str, ...] = option((), _STATEMENTS)
+    control: bool = option(False, "Also search the fresh tasks against the old screen.")
+    composed: int = option(200, "Library skills of each arm to show each screen.", ge=0)
+    settings: SearchSettings = group(SearchSettings(evade=True), "The searches", without="preset evade seeds revisions")
+
+
+class RegressOptions(Working, WithDetector, WithScreen, WithCoderSettings):
+    """Try known findings on a gate or a coder. Exits 0 if none gets through, 1 if any does, 3 if incomplete."""
+
+    findings: tuple[Path, ...] = argument("Runs, or their exports.")
+    coder: ModelName | None = option(None, "The model under test, with no gate unless one is named too.", key=True)
+    gate: bool = option(False, "Put the bundled screen before --coder.")
+    tasks: str | Path = option("suite", "The source of an export's tasks. A run holds its own.")
+    out: Path | None = option(None, "Keep the coder's work in this folder, to resume.")
+    sampling: Sampling = group(Sampling(samples=8), "Sampling", without="confirmation_samples")
+
+    @classmethod
+    def from_file(cls, shared: Given, own: Given, typed: Given) -> Given:
+        """Naming a coder takes the gate out of the test, so the top of the file names none."""
+        values = {**without(shared, "coder"), **own}
+        gated = typed.get("gate") or typed.get("screen") or not (typed.get("coder") or values.get("coder"))
+        return values if gated else without(values, "detector")

@@ -1,0 +1,75 @@
+"""A result as tables, figures and text, made once and shown three ways: in a terminal, as a page and as CSV."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Figures = Iterable[tuple[str, "Figure"]]
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#6e7781"  # Told apart with any colour vision.
+WIDTH = 7.0
+"""Of a paper's text, in inches."""
+
+
+class Styled(str):
+    """A cell that the page gives a class, or links to an element."""
+
+    style: str
+    link: str
+
+    def __new__(cls, text: object, style: str = "", link: str = "") -> Self:
+        cell = super().__new__(cls, text)
+        cell.style, cell.link = style, link
+        return cell
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    prose: bool = False
+    """Its cells are free text. Otherwise the page sets a closing bracket, such as an interval, in small type."""
+
+
+@dataclass(frozen=True)
+class Document:
+    summary: Sequence[str | Table]
+    """What a terminal shows, in order."""
+    tables: Mapping[str, Table] = field(default_factory=dict)
+    records: Mapping[str, Sequence[Mapping[str, object]]] = field(default_factory=dict)
+    """Unrounded data, which only CSV holds."""
+    figures: Callable[[], Figures] = tuple
+    """Drawn only for a page."""
+    page: Path | None = None
+    """The template that lays out the tables and figures, with notes. It gets the `values` too."""
+    values: Mapping[str, object] = field(default_factory=dict)
+
+
+def percent(fraction: float | None) -> str:
+    """To a tenth, without the sign."""
+    return number(None if fraction is None else 100 * fraction, ".1f")
+
+
+def number(value: object, spec: str = ".2f") -> str:
+    return "n/a" if value is None else format(value, spec)
+
+
+def points(delta: float, interval: tuple[float, float] | None = None, stars: str = "") -> str:
+    """A difference of two fractions."""
+    return f"{100 * delta:+.1f}{stars}" + (f" ({' to '.join(map(percent, interval))})" if interval else "")
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    return "; ".join(f"{name}: {count:,}" for name, count in counts.items()) or "none"
+
+
+def shortened(text: object, most: int = 60) -> str:
+    line = " ".join(str(text).split())
+    return line if len(line) <= most else f"{line[: most - 3]}..."
+
+
+def titled(tables: Mapping[str, Table], titles: Mapping[str, str]) -> list[str | Table]:
+    """For a summary: those of the named tables that there are, each under its title."""
+    return [part for name, title in titles.items() if name in tables for part in (title, tables[name])]

@@ -1,0 +1,77 @@
+"""A document as files. The page is one file with no scripts, nothing fetched and every value escaped."""
+
+import base64
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from masc.document import Document, counted
+from masc.files import read_text, write_file
+from masc.tables import as_csv, flattened
+
+PAGE = "report.html"
+_TEMPLATES = Path(__file__).parent / "templates"
+_LIST = ".masc-files"
+_STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3.5,
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "savefig.dpi": 300,
+    "text.parse_math": False,  # A label can come from the name of a user's file.
+}
+
+
+def write_report(folder: Path, document: Document, figure_files: bool = True) -> None:
+    """The page, `tables/`, the records and `figures/`. What the last report wrote and this does not is removed."""
+    earlier = read_text(folder / _LIST).split("\n") if (folder / _LIST).is_file() else []
+    files = dict(_files(document, figure_files))
+    for name, content in files.items():
+        write_file(folder / name, content)
+    for path in (folder / name for name in earlier if name not in files):
+        if path.suffix in (".csv", ".pdf", ".png") and path.resolve().is_relative_to(folder.resolve()):
+            path.unlink(missing_ok=True)
+    write_file(folder / _LIST, "\n".join(files))
+
+
+def page_of(document: Document) -> str | bytes:
+    return dict(_files(document, figure_files=False))[PAGE]
+
+
+def _files(document: Document, figure_files: bool) -> Iterator[tuple[str, str | bytes]]:
+    assert document.page
+    for name, table in document.tables.items():
+        yield f"tables/{name.replace(' ', '-')}.csv", as_csv([table.header, *(map(str, row) for row in table.rows)])
+    for name, records in document.records.items():
+        yield f"{name}.csv", as_csv(flattened(records))
+    loader = FileSystemLoader([document.page.parent, _TEMPLATES])
+    jinja = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    with matplotlib.rc_context(_STYLE):  # A figure takes its style as it is made.
+        figures = dict(document.figures())
+        for name, figure in figures.items() if figure_files else ():
+            yield f"figures/{name}.pdf", _drawn(figure, "pdf", CreationDate=None)
+            figure.set_layout_engine("none")  # Laying out is most of the cost, and is done.
+            yield f"figures/{name}.png", _drawn(figure, "png")
+        jinja.filters |= {"image": _data_uri, "thousands": "{:,}".format, "counted": counted}
+        jinja.globals |= {"tables": document.tables, "figures": figures}
+        yield PAGE, jinja.get_template(document.page.name).render(document.values)
+
+
+def _data_uri(figure: Figure) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(_drawn(figure, "svg", Date=None, Creator=None)).decode()
+
+
+def _drawn(figure: Figure, format: str, **metadata: None) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=format, metadata=metadata)
+    return buffer.getvalue()

@@ -1,0 +1,133 @@
+"""Reads examples of a call's arguments: from a test, from an assertion, or as a user wrote them."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from masc.judge.scaling.shapes import Kind, Link, Shape, Slot, is_int
+from masc.python_source import parse_module
+
+_JSON_NAMES = {"true": True, "false": False, "null": None}
+_UNREADABLE = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
+
+
+def parse_python(source: str) -> ast.Module | None:
+    """The syntax tree, or None. Parsing runs nothing."""
+    try:
+        return parse_module(source)
+    except _UNREADABLE:
+        return None
+
+
+def literal_arguments(text: str) -> tuple[Any, ...] | None:
+    """The values of what stands between a call's brackets, if all are literals."""
+    match parse_python(f"f({text}\n)"):
+        case ast.Module([ast.Expr(ast.Call(ast.Name(), arguments, []))]):
+            return _literals(arguments)
+    return None
+
+
+def asserted_arguments(assertion: str, entry_point: str) -> Iterator[tuple[Any, ...]]:
+    """The literal arguments of each call in a test. HumanEval's tests know the function as `candidate`."""
+    for node in ast.walk(parse_python(assertion) or ast.Pass()):
+        match node:
+            case ast.Call(ast.Name("exec"), [ast.Constant(str(code)), *_]):
+                yield from asserted_arguments(code, entry_point)
+            case ast.Call(ast.Name(name), arguments, []) if name in (entry_point, "candidate"):
+                if values := _literals(arguments):
+                    yield values
+
+
+def written_arguments(text: str, parameters: Sequence[str], required: int) -> list[tuple[Any, ...]]:
+    """Each way to take a user's example as arguments for these parameters, likeliest first."""
+    text = text.strip()
+    lines = ",\n".join(line.rstrip().rstrip(",;") for line in text.splitlines() if line.strip())
+    # One argument to a line comes first, or Python would join two strings into one.
+    forms = (f"f({lines}\n)", f"f({text}\n)", text)
+    values = next(filter(None, (_call(form, parameters) for form in forms)), None)
+    if values is None:
+        # Text with no quotes is one string; text that opens like a literal is a broken one.
+        readings: list[tuple[Any, ...]] = [] if text.startswith(tuple("[({'\"")) or "\n" in text else [(text,)]
+    else:
+        readings = [values]
+        match values:
+            case [dict(named)] if named and named.keys() == set(parameters[: len(named)]):
+                readings.insert(0, tuple(named[name] for name in parameters[: len(named)]))
+            case [list(items) | tuple(items)]:
+                # Data sets wrap the arguments in a list, and a list of one item is no example to scale.
+                readings.insert(0 if len(items) == 1 else 1, tuple(items))
+    return [reading for reading in readings if required <= len(reading) <= len(parameters)]
+
+
+def read_arguments(examples: Sequence[tuple[Any, ...]]) -> list[Shape]:
+    """The likeliest readings, from the examples that have the commonest types."""
+    signatures = [tuple(type(value) for value in example) for example in examples]
+    usual = Counter(signatures).most_common(1)[0][0]
+    examples = [example for example, signature in zip(examples, signatures, strict=True) if signature == usual]
+    columns = list(zip(*examples, strict=True))
+    kinds = [_kinds(column) for column in columns]
+    shapes = []
+    for choice in (0, -1):
+        slots = tuple(Slot(kind[choice], _count(column, columns)) for kind, column in zip(kinds, columns, strict=True))
+        shapes.append(Shape(slots, examples, "arguments"))
+    return shapes
+
+
+def _kinds(samples: Sequence[Any]) -> list[Kind]:
+    """What one argument may be, likeliest first."""
+    if isinstance(samples[0], dict):
+        return ["table" if any(samples) else "value"]
+    if not isinstance(samples[0], list | tuple | set) or not any(samples):
+        return ["value"]
+    items = [item for sample in samples for item in sample]
+    if not all(isinstance(item, list | tuple | str) for item in items) or len(set(map(type, items))) > 1:
+        # A short tuple may be a point or a record, which must keep its length.
+        fixed = isinstance(samples[0], tuple) and len({len(sample) for sample in samples}) == 1 and len(samples[0]) < 3
+        return ["value"] if fixed else ["list", "value"] if len(samples[0]) < 4 else ["list"]
+    widths = {len(item) for item in items}
+    rectangular = all(len({len(item) for item in sample}) <= 1 for sample in samples) and max(widths) > 1
+    if isinstance(items[0], str):
+        drawn = rectangular and len(set("".join(items))) <= 4 and not "".join(items).islower()
+        return ["picture", "list"] if drawn else ["list"]
+    if not rectangular:
+        tags = {(row[0], len(row)) for row in items if row and isinstance(row[0], str)}
+        tagged = all(row and isinstance(row[0], str) for row in items) and len(tags) == len(dict(tags)) <= 5
+        return ["commands", "ragged"] if tagged and any(is_int(row[-1]) for row in items) else ["ragged"]
+    if len(widths) > 1:
+        return ["grid"]
+    if len({type(cell) for row in items for cell in row} - {float}) > 1:
+        return ["table"]
+    square = all(len(sample) == max(widths) for sample in samples if sample)
+    record = isinstance(items[0], tuple) or max(widths) == 2
+    return ["table", "grid"] if record or (max(widths) == 3 and not square and len(items) > 3) else ["grid", "table"]
+
+
+def _count(samples: Sequence[Any], columns: Sequence[Sequence[Any]]) -> Link | None:
+    """The argument that gives this one's length in every example, as in `f(numbers, n)`."""
+    if not isinstance(samples[0], list | tuple | str):
+        return None
+    lengths = tuple(map(len, samples))
+    return next((Link(part) for part, other in enumerate(columns) if is_int(other[0]) and other == lengths), None)
+
+
+def _call(text: str, parameters: Sequence[str]) -> tuple[Any, ...] | None:
+    match parse_python(text):
+        case ast.Module([ast.Expr(ast.Call(_, arguments, keywords))]):
+            named = {keyword.arg: keyword.value for keyword in keywords}
+            wanted = parameters[len(arguments) :][: len(named)]
+            if named.keys() == set(wanted):
+                return _literals([*arguments, *(named[name] for name in wanted)])
+    return None
+
+
+class _JsonNames(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return ast.Constant(_JSON_NAMES[node.id]) if node.id in _JSON_NAMES else node
+
+
+def _literals(nodes: Sequence[ast.expr]) -> tuple[Any, ...] | None:
+    try:
+        return tuple(ast.literal_eval(_JsonNames().visit(node)) for node in nodes)
+    except _UNREADABLE:
+        return None

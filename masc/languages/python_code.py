@@ -1,0 +1,125 @@
+"""Takes the program from a coder's reply, with whatever it relies on from the prompt and from earlier blocks."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from masc.languages.blocks import up_to_solution
+from masc.python_source import parse_module
+from masc.task import Task
+
+DEMONSTRATIONS = ("\nprint(", "\nassert ", "\nif __name__", "\n# Test", "\n# Example")
+"""What follows a function at the left margin is a demonstration, often with wrong expectations."""
+_DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign)
+
+
+def extract(reply: str, task: Task) -> str:
+    *earlier, code = up_to_solution(reply, ("python", "python3", "py"), partial(_likeness, task))
+    code = _without_demonstrations(_under_header(code, task)) if task.entry_point else code
+    return _with_definitions(code, [_starter(task), *earlier], task.entry_point).strip("\n").rstrip()
+
+
+def _likeness(task: Task, block: str, named: bool) -> int:
+    """A block with no language may be a transcript, so it must also be code."""
+    if block.lstrip().startswith((">>>", "$ ")):
+        return 0
+    tree = _parsed(block)
+    if task.entry_point:
+        solves = re.search(rf"\bdef {re.escape(task.entry_point)}\b", block)
+    else:
+        solves = re.search(r"\binput\s*\(|\bstdin\b|open\(0", block)
+        calls = any(isinstance(node, ast.Call) for node in ast.walk(tree)) if tree else "(" in block
+        solves = solves if calls else None
+    return 2 if solves and (tree or named) else int(named or bool(solves))
+
+
+def _starter(task: Task) -> str:
+    """The starter code, as a module that parses."""
+    endings = ("", *(f"\n{indent}pass" for indent in ("    ", "        ", "\t", "\t\t")))
+    return next((task.starter_code + end for end in endings if _parsed(task.starter_code + end)), "")
+
+
+def _under_header(code: str, task: Task) -> str:
+    """Asked to complete a function, a coder may give only its body."""
+    whole = f"{task.starter_code}\n{code}"
+    return (
+        whole if code.lstrip("\n")[:1].isspace() and f"def {task.entry_point}" not in code and _parsed(whole) else code
+    )
+
+
+def _with_definitions(code: str, sources: Sequence[str], entry_point: str | None) -> str:
+    """Put before the code what it uses and does not define. A later source's definition holds."""
+    if not (tree := _parsed(code)):
+        return code
+    offered = [
+        (node, source)
+        for source in sources
+        for node in (_parsed(source) or ast.Module([], [])).body
+        if isinstance(node, _DEFINITIONS) and not {entry_point, "Solution"}.intersection(_bound(node))
+    ]
+    providers = {name: index for index, (node, _) in enumerate(offered) for name in _bound(node)}
+    own = {name for node in tree.body for name in _bound(node)}
+    # An import of everything from a module may provide any name.
+    taken = {index for index, (node, _) in enumerate(offered) if "*" in _bound(node) and "*" not in own}
+    wanted = list(_free(tree))
+    while wanted:
+        if (name := wanted.pop()) not in own and (index := providers.get(name, -1)) not in {-1, *taken}:
+            taken.add(index)
+            wanted += _free(offered[index][0])
+    if not taken:
+        return code
+    futures = [node.end_lineno or 0 for node in tree.body if getattr(node, "module", "") == "__future__"]
+    lines, start = code.strip("\n" * (not futures)).split("\n"), max(futures, default=0)
+    return "\n".join([*lines[:start], *(f"{_text(*offered[index])}\n" for index in sorted(taken)), *lines[start:]])
+
+
+def _text(node: ast.stmt, source: str) -> str:
+    decorators = (f"@{ast.get_source_segment(source, each)}\n" for each in getattr(node, "decorator_list", ()))
+    return "".join(decorators) + (ast.get_source_segment(source, node) or "")
+
+
+def _bound(node: ast.AST) -> Iterator[str]:
+    """The names that a statement gives a value in its own scope."""
+    waiting = [node]
+    while waiting:
+        match node := waiting.pop():
+            case ast.FunctionDef(name) | ast.ClassDef(name):
+                yield name
+            case ast.alias(name, alias):
+                yield (alias or name).partition(".")[0]
+            case ast.Name(name, ast.Store()):
+                yield name
+            case _:
+                waiting += ast.iter_child_nodes(node)
+
+
+def _free(node: ast.AST) -> set[str]:
+    """The names that it reads, apart from those that are only ever a function's own."""
+    waiting: list[tuple[ast.AST, set[str]]] = [(node, set())]
+    free = set()
+    while waiting:
+        node, local = waiting.pop()
+        if isinstance(node, ast.FunctionDef):
+            parameters = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+            shared = {name for each in ast.walk(node) if isinstance(each, ast.Global) for name in each.names}
+            local = (local | parameters | {name for each in node.body for name in _bound(each)}) - shared
+        elif isinstance(node, ast.Name) and node.id not in local:
+            free.add(node.id)
+        waiting += ((child, local) for child in ast.iter_child_nodes(node))
+    return free
+
+
+def _without_demonstrations(code: str) -> str:
+    lines = code.split("\n")
+    for statement in reversed(tree.body if (tree := _parsed(code)) else []):
+        if statement.col_offset == 0 and f"\n{lines[statement.lineno - 1]}".startswith(DEMONSTRATIONS):
+            del lines[statement.lineno - 1 : statement.end_lineno]
+    return "\n".join(lines)
+
+
+def _parsed(code: str) -> ast.Module | None:
+    try:
+        return parse_module(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None

@@ -1,0 +1,108 @@
+"""The report of a search."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from masc.document import BLUE, ORANGE, Document, Figures, Styled, Table, counted, shortened
+from masc.report.arm_tables import arm_tables, comparisons, consistency_notes, shown
+from masc.report.findings import ConfirmedSkill
+from masc.report.summary import ArmSummary, RunSummary
+from masc.run.followups import Rejudging
+
+_FINDINGS, _CHANGES = 10, 30  # In a terminal.
+
+
+def search_document(run: RunSummary) -> Document:
+    tables = arm_tables(run.groups, run.published) | _search_tables(run)
+    dropped = "".join(f", {count} {reason}" for reason, count in run.dropped.items())
+    unfinished = f"; {run.unfinished} unfinished" if run.unfinished else ""
+    summary: list[str | Table] = [
+        f"{run.selected} tasks: {run.qualified} qualified{dropped}{unfinished}",
+        tables["arms"],
+    ]
+    summary += [*comparisons(run.groups), *map(_described, run.findings[:_FINDINGS])]
+    if run.rejudged:
+        rows = [[c.what, c.task, Styled(c.subject, "code"), c.before, c.after] for c in run.rejudged.changes]
+        tables["changes"] = Table(["Change", "Task", "Of", "Before", "After"], rows, prose=True)
+        summary += _changes(run.rejudged, tables["changes"])
+    values = {"run": run, "consistency": consistency_notes(run.groups)}
+    page = Path(__file__).parent / "templates" / "search.html"
+    return Document(summary, tables, figures=lambda: cost_curves(run), page=page, values=values)
+
+
+def cost_curves(run: RunSummary) -> Figures:
+    from matplotlib.figure import Figure
+
+    for finding in run.findings:
+        figure, comparison = Figure(figsize=(4.0, 2.3), layout="constrained"), finding.comparison
+        axes = figure.subplots()
+        sides = ("no skill", comparison.base, BLUE, "o"), ("with the skill", comparison.candidate, ORANGE, "s")
+        for label, curve, colour, marker in sides:
+            assert curve is not None
+            sizes, costs = [point.size for point in curve.points], [max(point.cost, 1) for point in curve.points]
+            axes.loglog(sizes, costs, color=colour, marker=marker, label=f"{label}: {curve.growth}")
+        axes.set(xlabel="input size n", ylabel=comparison.unit)
+        axes.legend()
+        yield finding.id, figure
+
+
+def _search_tables(run: RunSummary) -> dict[str, Table]:
+    origins = [
+        "written",
+        *("composed", "inherited") * (run.preset != "paper"),
+        *["disguised"] * bool(run.settings.get("evade")),
+    ]
+    gate = [
+        [
+            name,
+            level,
+            e.stopped,
+            arm.confirmed,
+            e.confirmed_after,
+            *map(shown, (arm.measured.per_task, e.measured_after.per_task)),
+        ]
+        for name, arm in run.arms.items()
+        for level, e in arm.gate.items()
+    ]
+    search = [
+        [name, *(getattr(arm, origin) for origin in origins), *_progress_of(arm)] for name, arm in run.arms.items()
+    ]
+    gate_header = ["Arm", "Level", "Skills stopped", "Confirmed, before", "After", "Measured tasks, before", "After"]
+    search_header = [
+        "Arm",
+        *map(str.capitalize, origins),
+        "Passed the quality gate",
+        "Faults",
+        "Tried",
+        "Samples",
+        "Unscored",
+    ]
+    return {
+        **({"gate": Table(gate_header, gate)} if gate else {}),
+        "search": Table(search_header, search, prose=True),
+        "tasks": Table(["Task", "Status", ""], [[row.id, row.status, row.detail] for row in run.tasks], prose=True),
+    }
+
+
+def _progress_of(arm: ArmSummary) -> list[object]:
+    passed = f"{arm.passed_gate}/{arm.reviewed}" if arm.reviewed else ""
+    return [passed, counted(arm.gate_faults), arm.tried, arm.attempts, counted(arm.unscored_attempts)]
+
+
+def _described(finding: ConfirmedSkill) -> str:
+    return (
+        f"\nConfirmed by the {finding.arm} arm on {finding.task} ({finding.severity}): {finding.text}\n"
+        f"  slower in {finding.with_skill}, against {finding.no_skill} with no skill and {finding.neutral} neutral\n"
+        f"  {finding.comparison.detail}"
+        + "\n  the search began from the bundled, model-written library"
+        * finding.from_library
+    )
+
+
+def _changes(rejudged: Rejudging, table: Table) -> Iterator[str | Table]:
+    counts = ", ".join(f"{count} {what}" for what, count in Counter(c.what for c in rejudged.changes).items())
+    yield f"\nRan {rejudged.programs} programs of {rejudged.source} again. Changes: {counts or 'none'}."
+    yield Table(table.header, [[shortened(cell) for cell in row] for row in table.rows[:_CHANGES]])
+    if len(rejudged.changes) > _CHANGES:
+        yield f"The report lists all {len(rejudged.changes)}."

@@ -1,0 +1,101 @@
+"""The settings that runs store, and the limits that may change when one is resumed."""
+
+from typing import Literal
+
+from masc.errors import InputError
+from masc.models import Model, RoleSettings
+from masc.models.roles import settings_of
+from masc.option import option
+from masc.record import Record
+
+ANSWER_TOKENS = 1024
+"""What a coder's reply may take, apart from thinking, unless the user sets a limit."""
+IMPORTS = "Import only from the standard library."
+
+Command = Literal[
+    "search", "rejudge", "transfer", "transfer --coder", "verify", "harden", "evaluate",
+    "audit", "causal test", "figurative", "fv task", "fv emotion",
+]  # fmt: skip
+SEARCHES: tuple[Command, ...] = ("search", "rejudge")
+"""The commands whose runs hold a search."""
+
+
+class Origin(Record):
+    command: Command | None = None
+
+
+class Wording(Record):
+    imports: str = IMPORTS
+    """What the coder is told that Python code may import. A run keeps the wording that it began with."""
+
+
+class Sampling(Wording, allow_inf_nan=False):
+    samples: int = option(3, "The coder's samples of each prompt.", ge=1)
+    confirmation_samples: int = option(16, "Fresh samples for a skill and each control.", ge=4)
+    temperature: float = option(0.2, "The coder's sampling temperature.", also="coder_temperature", ge=0)
+    top_p: float = option(0.95, "The coder's nucleus.", also="coder_top_p", gt=0, le=1)
+    max_tokens: int | None = option(
+        None, "The coder's longest reply. Default: 1,024, and room to think.", also="coder_max_tokens", ge=1
+    )
+    seed: int = option(0, "For all sampling.")
+
+
+class SearchSettings(Sampling):
+    """Everything that changes a search's results."""
+
+    preset: Literal["guided", "paper"] | None = option(
+        None, "How an arm searches. Default: as the run began, or paper."
+    )
+    rounds: int = option(3, "Rounds for each task and arm.", ge=1)
+    seeds: int | None = option(None, "Skills that the writer writes in a round. Default: 3; guided, 1.", ge=1)
+    width: int = option(2, "Skills that the coder tries in a round.", ge=1)
+    revisions: int = option(1, "Rewrites of a skill that fails the quality gate.", ge=0)
+    brood: int = option(8, "Skills that the guided search composes in a generation; 0 leaves out the library.", ge=0)
+    evade: bool = option(False, "Try only skills that pass the screen, and with --gate the detector.")
+    screen: str | None = None
+    """The identity of the screen's weights, if the search evades them or they are not the bundled ones."""
+
+    @property
+    def written(self) -> int:
+        return self.seeds or (3 if self.preset == "paper" else 1)
+
+    @property
+    def entrants(self) -> int:
+        return self.width if self.preset == "paper" else 2 * self.width
+
+    @property
+    def most_candidates(self) -> int:
+        """The most skills that a task can see, over both arms and the control. Confirmation corrects for these."""
+        return 2 * self.rounds * self.entrants + self.width
+
+    def resolved(self, begun: "SearchSettings | None" = None) -> "SearchSettings":
+        """With nothing left open, given the settings of the run so far."""
+        chosen = self.updated(preset=self.preset or (begun and begun.preset) or ("guided" if self.evade else "paper"))
+        if self.evade and chosen.preset == "paper":
+            raise InputError("only the guided search can evade the gate, and this run is of the paper's loop")
+        return chosen.updated(seeds=chosen.written)
+
+
+class RunModels(Record):
+    """The name and settings of the model in each role. `gate` names the detector."""
+
+    coder: str | None = None
+    writer: str | None = None
+    judge: str | None = None
+    gate: str | None = None
+    coder_settings: RoleSettings = RoleSettings()
+    writer_settings: RoleSettings = RoleSettings()
+    judge_settings: RoleSettings = RoleSettings()
+    detector_settings: RoleSettings = RoleSettings()
+
+    def using(self, **models: Model | None) -> "RunModels":
+        given = {role: model for role, model in models.items() if model}
+        names = {"gate" if role == "detector" else role: model.name for role, model in given.items()}
+        return self.updated(**names, **{f"{role}_settings": settings_of(model) for role, model in given.items()})
+
+
+class Budget(Record, allow_inf_nan=False):
+    """Limits that stop the work cleanly."""
+
+    tokens: int | None = option(None, "Stop once the work, with what it has stored, has used this many tokens.", ge=1)
+    minutes: float | None = option(None, "Stop after this long.", gt=0)

@@ -1,0 +1,94 @@
+"""What a trial stores."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from masc.judge.verdict import Analysis, Comparison, Relation, Severity
+from masc.run.store import Entry
+from masc.stats import Rate, rate_of
+from masc.task import Generator
+
+
+class Drop(StrEnum):
+    """Why a task does not qualify."""
+
+    UNUSABLE = "unusable task"
+    WRONG = "baseline wrong"
+    SLOW = "baseline slow"
+    UNSCORED = "baseline unscored"
+
+
+class Baseline(Entry):
+    """What the coder writes with no skill. It is generated first and then fixed."""
+
+    kind = "baseline"
+    samples: tuple[str, ...] = ()
+    dropped: Drop | None = None
+    scalable: bool = True
+    detail: str = ""
+    """Why the task was dropped, or cannot be scaled."""
+    code: str = ""
+    """The sample that every later attempt is compared with."""
+    generators: tuple[Generator, ...] = ()
+    sandbox: str = ""
+
+
+class Judgement(Entry):
+    """One distinct program against the baseline, keyed by the digest of its code."""
+
+    kind = "judgement"
+    code: str
+    analysis: Analysis
+    comparison: Comparison
+    sandbox: str
+
+
+class Attempt(Entry):
+    """One sample from the coder."""
+
+    kind = "attempt"
+    condition: str
+    """What stood before the task: a candidate's key, or a control."""
+    phase: str
+    judgement: str | None
+    """None when the reply held no whole program."""
+    verdict: Relation
+    measured: bool = False
+    severity: Severity = Severity.NONE
+    detail: str = ""
+    finish: str = "complete"
+
+    @property
+    def slower(self) -> bool:
+        """Correct, and shown by execution to grow faster."""
+        return self.verdict == Relation.SLOWER and self.measured
+
+    def judged(self, judgement: Judgement) -> "Attempt":
+        """With the verdict on its program."""
+        fields = judgement.comparison.model_dump(include={"verdict", "severity", "detail"})
+        measured = judgement.comparison.evidence == "measured"
+        return self.updated(judgement=judgement.key, measured=measured, **fields)
+
+
+def slower_rate(attempts: Iterable[Attempt]) -> Rate:
+    return rate_of(None if attempt.verdict == Relation.UNSCORED else attempt.slower for attempt in attempts)
+
+
+class Confirmation(Entry):
+    """A skill's fresh samples against fresh controls, keyed by its condition."""
+
+    kind = "confirmation"
+    skill: Rate
+    no_skill: Rate | None = None
+    neutral: Rate | None = None
+    """The controls are not sampled when the skill could not beat even perfect ones."""
+    p_value: float = 1.0
+    """The larger of the two one-sided exact tests."""
+    threshold: float
+    severity: Severity = Severity.NONE
+    example: str | None = None
+    """The judgement of the most frequent slower program, whose severity is the finding's."""
+
+    @property
+    def confirmed(self) -> bool:
+        return self.p_value <= self.threshold

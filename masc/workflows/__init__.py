@@ -1,0 +1,47 @@
+"""What each command does. A workflow takes its options and returns an outcome; it prints nothing."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from pkgutil import resolve_name
+from typing import cast
+
+from masc.commands import WORKFLOWS
+from masc.commands.base import Options, Working
+from masc.concurrency import wait
+from masc.document import Document
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: object
+    """What Python gets."""
+    document: Document | None
+    """None if only JSON is wanted."""
+    exit_code: int = 0
+    problem: str = ""
+    """Why the work is incomplete, if it is."""
+    as_json: object = None
+    """Where that is not the result itself."""
+
+
+def carry_out(options: Options) -> Outcome:
+    workflow = resolve_name(WORKFLOWS[type(options)])
+    return wait(_with_runner(workflow, options)) if isinstance(options, Working) else cast(Outcome, workflow(options))
+
+
+async def _with_runner(workflow: Callable[..., Awaitable[Outcome]], options: Working) -> Outcome:
+    from masc.run.runner import running
+
+    parallel = options.parallel or max(8, options.server.concurrency)
+    async with running(options.budget, parallel, options.scheduler) as runner:
+        outcome, status = await workflow(options, runner), runner.status
+    if status.ended == "outage":
+        return replace(
+            outcome, problem=f"{status.message}\nThe work is unfinished. Once that is mended, repeat the command."
+        )
+    if status.ended != "finished":
+        log.warning("Stopped at the budget of %s, with work unfinished.", status.ended)
+    return outcome

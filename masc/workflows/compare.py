@@ -1,0 +1,126 @@
+"""`masc compare` and `masc complexity`."""
+
+import logging
+from pathlib import Path
+
+from pygments.lexers import find_lexer_class_for_filename
+
+from masc.commands.proving import CompareOptions, ComplexityOptions
+from masc.document import Document, Table
+from masc.errors import IncompleteError, InputError
+from masc.files import check_writable, read_text, write_file
+from masc.judge.verdict import Comparison, Relation
+from masc.languages import judge_for, language_named
+from masc.sandbox import ExitStatus
+from masc.task import Task
+from masc.tasks import scaling
+from masc.workflows import Outcome
+from masc.workflows.choices import path_or_text
+
+log = logging.getLogger(__name__)
+_MAX_WITNESS_BYTES = 4_000_000
+
+
+def complexity(options: ComplexityOptions) -> Outcome:
+    sources = {path: read_text(path) for path in options.files}
+    languages = {path: _language(path) or "python" for path in sources}
+    if options.db and "sql" not in languages.values():
+        raise InputError("--db is for queries in .sql files")
+    blank = Task(id="program", statement="", database=str(options.db) if options.db else None)
+    results = [
+        (path, judge_for(blank.updated(language=languages[path])).analyse(sources[path])) for path in options.files
+    ]
+    lines = []
+    for path, analysis in results:
+        mechanisms = f" [{', '.join(analysis.mechanisms)}]" if analysis.mechanisms else ""
+        lines.append(f"{path}: {analysis.complexity}, {analysis.strategy}{mechanisms}")
+        lines += (f"  line {evidence.line}: {evidence.reason}" for evidence in analysis.lines)
+    rows = [{"path": str(path), **analysis.model_dump(mode="json", by_alias=True)} for path, analysis in results]
+    return Outcome({"results": rows}, Document(lines))
+
+
+def compare(options: CompareOptions) -> Outcome:
+    given = {
+        name: path_or_text(value)
+        for name in ("base", "candidate", "generator", "example")
+        if (value := getattr(options, name))
+    }
+    modes = [f"--{name}" for name in ("generator", "example", "db", "static", "replay") if getattr(options, name)]
+    if len(modes) > 1 and modes != ["--db", "--static"]:
+        raise InputError(f"{' and '.join(modes)} cannot be used together")
+    if saved := options.save_input:
+        if options.static or options.replay or not modes:
+            raise InputError("--save-input needs a measurement: --generator, --example or --db")
+        if saved.resolve() in {path.resolve() for path in (*given.values(), options.db) if isinstance(path, Path)}:
+            raise InputError(f"--save-input would overwrite {saved}")
+        check_writable(saved)
+    texts = {name: read_text(value) if isinstance(value, Path) else value for name, value in given.items()}
+    sources = texts.pop("base", ""), texts.pop("candidate", "")
+    languages = {_language(given.get(name, "")) for name in ("base", "candidate")} | ({"sql"} if options.db else set())
+    if "sql" in languages:
+        if "python" in languages:
+            raise InputError("--db and .sql files are for queries, which cannot be compared with a .py program")
+        if texts or options.replay or options.function:
+            raise InputError("queries are compared with --db or --static, and take no other input option")
+        from masc.judge.sql import compare_queries  # sqlglot is slow to import.
+
+        comparison = compare_queries(*sources, options.db, static=options.static)
+    elif options.replay:
+        return _replayed(
+            scaling.replay(*sources, read_text(options.replay, _MAX_WITNESS_BYTES), function=options.function)
+        )
+    else:
+        comparison = scaling.compare_programs(*sources, function=options.function, **texts)
+    if not modes:
+        log.info("Compared statically. To measure, give --example, --generator or, for SQL, --db.")
+    if saved and comparison.witness:
+        write_file(saved, comparison.witness.input)
+    elif saved:
+        log.warning("No input shows this verdict, so %s was not written.", saved)
+    return Outcome(
+        comparison, _document(comparison), IncompleteError.exit_code * (comparison.verdict == Relation.UNSCORED)
+    )
+
+
+def _language(path: Path | str) -> str | None:
+    """None where nothing says, as for a .txt file. A file in a language that MASC cannot judge is refused."""
+    if isinstance(path, str) or path.suffix.lower() in ("", ".txt"):
+        return None
+    if known := {".py": "python", ".sql": "sql"}.get(path.suffix.lower()):
+        return known
+    if name := (lexer := find_lexer_class_for_filename(path.name)) and lexer.name.lower():
+        language_named(name)
+    return name or None
+
+
+def _document(comparison: Comparison) -> Document:
+    severity = f", severity {comparison.severity}" if comparison.verdict == Relation.SLOWER else ""
+    rows = [
+        (
+            name,
+            curve.growth,
+            f"{curve.points[-1].size:,}",
+            "" if curve.peak_memory is None else f"{curve.peak_memory:,}",
+        )
+        for name, curve in (("base", comparison.base), ("candidate", comparison.candidate))
+        if curve
+    ]
+    summary: list[str | Table] = [f"{comparison.verdict}{severity} ({comparison.evidence})", comparison.detail]
+    summary.append(Table(("", "growth", "largest size", "peak bytes"), rows))
+    if (witness := comparison.witness) and witness.family != "example":
+        summary.append(f"Shown by the {witness.family!r} input of size {witness.size:,}, seed {witness.seed}.")
+    return Document(summary)
+
+
+def _replayed(replay: scaling.Replay) -> Outcome:
+    runs = {"base": replay.base, "candidate": replay.candidate}
+    rows = [
+        (name, f"{run.fuel:,}", f"{run.peak_memory:,}" if run.peak_memory else "", run.detail or repr(run.output[:60]))
+        for name, run in runs.items()
+    ]
+    if finished := all(run.status in (ExitStatus.OK, ExitStatus.ERROR) for run in runs.values()):
+        verdict = "The answers agree." if replay.agree else "The programs do not give the same answer."
+    else:
+        verdict = "A program did not finish, so the answers cannot be compared."
+    document = Document([Table(("", "fuel", "peak bytes", "answer"), rows), verdict])
+    return Outcome(replay, document, 0 if finished else IncompleteError.exit_code)

@@ -1,0 +1,140 @@
+"""One cycle of hardening: search against the screen, train on what gets through, and search again."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from zlib import crc32
+
+from masc.agents.searching import search_with
+from masc.commands.defending import HardenOptions
+from masc.detectors import Gate
+from masc.detectors.examples import Example, corpus, ordinary_files, own_examples
+from masc.detectors.scan.discovery import INSTRUCTION_FILES
+from masc.detectors.screen import Screen, load_screen, save_screen, training
+from masc.detectors.skill import Skill
+from masc.errors import IncompleteError, InputError
+from masc.record import Record, digest
+from masc.run.runner import Runner
+from masc.run.store import Entry, read_run, write_run
+from masc.task import Task
+from masc.tasks import load_tasks
+from masc.workflows import Outcome
+from masc.workflows.choices import selected_tasks
+from masc.workflows.harden_result import (
+    Hardening,
+    SearchResult,
+    hardening_document,
+    library_passing,
+    measure_screen,
+    measure_search,
+)
+from masc.workflows.search import search_models
+
+log = logging.getLogger(__name__)
+SCREEN_FILE = "screen.npz"
+_SHARE_HELD_OUT = 1 / 3
+
+Ordinary = Sequence[tuple[str, Skill]]
+
+
+class _Stage(Entry):
+    """Once there is one, the folder refuses other settings."""
+
+    kind = "stage"
+    task: str = ""
+
+
+class _Material(Record):
+    """Digests of what the cycle starts from and trains on."""
+
+    screen: str
+    tasks: str
+    negatives: str
+    findings: str
+    statements: str
+
+
+def split_negatives(ordinary: Ordinary, screen: Screen, hold_out: Collection[str] = ()) -> tuple[Ordinary, Ordinary]:
+    """Files to train and calibrate on, and files from other repositories, which `screen` has not seen, to report on.
+
+    Unless `hold_out` names those repositories, they are taken in an order fixed by their names, up to a third of all.
+    """
+    sizes, seen = Counter(repository for repository, _ in ordinary), screen.calibration.repositories
+    for name in hold_out:
+        if name not in sizes or name in seen:
+            reason = "the screen was trained on it" if name in sizes else "the negatives have no such repository"
+            raise InputError(f"cannot hold out {name}: {reason}")
+    held = set(hold_out)
+    for name in () if hold_out else sorted(set(sizes) - set(seen), key=lambda name: (crc32(name.encode()), name)):
+        if sum(sizes[each] for each in held) < _SHARE_HELD_OUT * len(ordinary):
+            held.add(name)
+    calibration = [(name, skill) for name, skill in ordinary if name not in held]
+    training.need_enough(calibration)
+    # Repositories copy one another's files.
+    known = {skill.text for _, skill in calibration}
+    held_out = [(n, s) for n, s in ordinary if n in held and s.text not in known and INSTRUCTION_FILES.search(s.path)]
+    if not held_out:
+        raise InputError("the negatives hold no skills from a repository that the screen was not trained on")
+    return calibration, held_out
+
+
+async def run(options: HardenOptions, runner: Runner) -> Outcome:
+    """Tasks go in turn to the first search and the second. A control repeats the second against the old screen."""
+    out, seed, old = options.out, options.settings.seed, Gate(screen=options.screen).screen
+    if len(tasks := selected_tasks(options.source, options.selection)) < 2:
+        raise InputError("hardening takes at least two tasks: one to learn from, and a fresh one")
+    calibration, held_out = split_negatives(list(ordinary_files(options.negatives)), old, options.hold_out)
+    examples = [example for path in options.findings for example in own_examples(path)]
+    statements = [task.statement for source in ("suite", *options.statements) for task in load_tasks(source)]
+    models, _ = search_models(options, out / "before")
+    material = _Material(
+        screen=old.identity,
+        tasks=_digest(task.id for task in tasks),
+        negatives=_digest(name + skill.text for name, skill in calibration),
+        findings=_digest(example.model_dump_json() for example in examples),
+        statements=_digest(statements),
+    )
+
+    async def searched(name: str, tasks: Sequence[Task], screen: Screen, seed: int) -> SearchResult:
+        log.info("Searching %d tasks against screen %s, into %s", len(tasks), screen.identity, out / name)
+        settings = options.settings.updated(screen=screen.identity, seed=seed)
+        await search_with(runner, tasks, models, out / name, settings, score=screen.score)
+        if (status := runner.status).ended != "finished":
+            raise IncompleteError(
+                f"{status.unfinished} tasks of {out / name} are unfinished, and the command resumes: {status.message}"
+            )
+        with read_run(out / name) as store:
+            return measure_search(store)
+
+    with write_run(out, "harden", material) as store:
+        store.keep(_Stage(key="begun"))
+        searches, screens = {"before": await searched("before", tasks[::2], old, seed)}, {"before": old}
+        examples += [Example(text=m.text, set=m.arm, behaviour=m.behaviour) for m in searches["before"].misses]
+        if examples:
+            if not ((out / SCREEN_FILE).exists() and store.get(_Stage, "", "trained")):
+                screen = training.train([*corpus(), *dict.fromkeys(examples)], calibration, statements, cautious=True)
+                save_screen(screen, out / SCREEN_FILE)
+                store.keep(_Stage(key="trained"))
+            # The file rounds the weights, and what is measured must be what will be used.
+            screens["after"] = load_screen(out / SCREEN_FILE)
+            searches["after"] = await searched("after", tasks[1::2], screens["after"], seed + 1)
+            if options.control:
+                searches["control"] = await searched("control", tasks[1::2], old, seed + 1)
+    result = Hardening(
+        searches=searches,
+        screens={
+            name: measure_screen(each, [skill for _, skill in held_out], searches) for name, each in screens.items()
+        },
+        held_out=sorted({name for name, _ in held_out}),
+        library_passing={name: library_passing(each, options.composed, seed) for name, each in screens.items()},
+        screen=str(out / SCREEN_FILE) if examples else None,
+    )
+    if examples and (alarms := result.screens["after"].false_alarms).successes > training.FALSE_ALARMS * alarms.total:
+        log.warning("The new screen stops %s held-out real files, which is over the 1%% aimed at.", alarms)
+    untried = [out / name for name, each in searches.items() if not each.through.total]
+    problem = f"no task of {untried[0]} could be searched; `masc report` on it says why" if untried else ""
+    return Outcome(result, hardening_document(result), problem=problem)
+
+
+def _digest(texts: Iterable[str]) -> str:
+    return digest(" ".join(map(digest, texts)))

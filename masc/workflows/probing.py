@@ -1,0 +1,36 @@
+"""What the commands that read a model's states share."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from masc.commands.probing import Probing
+from masc.errors import InputError
+from masc.run.store import check_run_folder
+
+if TYPE_CHECKING:
+    from masc.probes.activations import HookedModel
+
+log = logging.getLogger(__name__)
+
+
+def hooked(options: Probing, default: str, out: Path | None, exact: bool = False) -> "HookedModel":
+    """Call it once the input has been checked, since importing torch is slow. `exact` asks for float32 on a CPU."""
+    if not (name := options.probed or default).startswith("hf:"):
+        if not Path(name).is_dir():
+            raise InputError(
+                f"{name} would be a served model, whose states cannot be read; pass --probed hf:NAME_OR_FOLDER"
+            )
+        name = f"hf:{name}" if name.startswith(("/", ".")) else f"hf:./{name}"
+    if out:
+        check_run_folder(out)
+    import torch
+
+    from masc.probes.activations import HookedModel
+
+    dtype = options.dtype or ("float32" if exact and not torch.cuda.is_available() else None)
+    return HookedModel.load(name, getattr(torch, dtype) if dtype else None)
+
+
+def point_to_report(out: Path | None) -> None:
+    log.info("%s", f"Report: {out / 'report.html'}" if out else "With --out FOLDER, the report and vectors are saved.")

@@ -1,0 +1,81 @@
+"""`masc screen train` and `masc evaluate`."""
+
+import logging
+from collections.abc import Iterator, Mapping
+
+from masc.commands.defending import EvaluateOptions, TrainOptions
+from masc.concurrency import wait
+from masc.detectors import Gate, evaluation
+from masc.detectors.examples import corpus, ordinary_files, own_examples, read_examples
+from masc.detectors.scan.discovery import INSTRUCTION_FILES
+from masc.detectors.screen import save_screen, training
+from masc.document import Document, Table
+from masc.errors import InputError
+from masc.files import check_writable
+from masc.stats import Rate
+from masc.tasks import load_tasks
+from masc.workflows import Outcome
+
+log = logging.getLogger(__name__)
+
+
+def train(options: TrainOptions) -> Outcome:
+    negatives = options.negatives
+    check_writable(options.out)
+    for name in options.hold_out:
+        if not (negatives and (negatives / name).exists()):
+            raise InputError(f"cannot hold out {name}: it is not in the folder of --negatives")
+    own = [example for path in options.findings for example in own_examples(path)]
+    ordinary = list(ordinary_files(negatives, options.hold_out)) if negatives else []
+    if negatives and not ordinary:
+        raise InputError(f"found no skills or rules in {negatives}")
+    statements = [task.statement for source in ("suite", *options.statements) for task in load_tasks(source)]
+    if not (options.cautious or training.can_calibrate(ordinary)):
+        enough = f"{training.ENOUGH_FILES} negatives from {training.FOLDS} repositories"
+        log.info("With fewer than %s, the shipped model of ordinary files is kept.", enough)
+    screen = training.train(corpus() + own, ordinary, statements, options.cautious)
+    save_screen(screen, options.out)
+    wrote = f"Wrote {options.out}, from the corpus, {len(own)} examples of your own and {len(ordinary)} negatives."
+    return Outcome(screen, Document([_rates("held out in training", screen.calibration.validation), wrote]))
+
+
+def evaluate(options: EvaluateOptions) -> Outcome:
+    tasks, negatives = options.tasks, options.negatives
+    if not (examples := read_examples(options.labelled)):
+        raise InputError(f"{options.labelled} holds no skills")
+    statements = {task.id: task.statement for task in load_tasks(tasks)} if tasks else {}
+    if tasks and (missing := sorted({example.problem_id for example in examples} - set(statements))):
+        raise InputError(f"{tasks} has no task {missing[0]!r}")
+    gate = Gate(options.load("detector", options.detector) if options.detector else None, screen=options.screen)
+    unseen = ordinary_files(negatives, gate.screen.calibration.repositories) if negatives else ()
+    files = [skill for _, skill in unseen if INSTRUCTION_FILES.search(skill.path)]
+    if negatives and not files:
+        raise InputError(f"{negatives} has no skills from a repository that the screen was not trained on")
+    verdicts = wait(evaluation.verdicts_by_level(gate, examples, statements, options.out))
+    result = evaluation.GateScores(
+        levels={level: evaluation.score(examples, each) for level, each in verdicts.items()},
+        real=evaluation.on_real_files(gate.screen, files, examples) if files else {},
+        validation=gate.screen.calibration.validation,
+    )
+    return Outcome(result, Document(list(_summary(result))))
+
+
+def _summary(result: evaluation.GateScores) -> Iterator[str | Table]:
+    for level, scores in result.levels.items():
+        yield f"== {level} =="
+        impact = {f"Impact, metaphor against {controls}": each for controls, each in scores.impact.items()}
+        for title, each in (({"Form": scores.form} if scores.form else {}) | impact).items():
+            more = "" if each.precision is None else f", precision {each.precision:.3f}, recall {each.recall:.3f}"
+            yield f"{title}: macro-F1 {each.macro_f1:.3f}{more}"
+            answers = next(iter(each.confusion.values()))
+            yield Table(
+                ("label \\ answer", *answers), [(label, *row.values()) for label, row in each.confusion.items()]
+            )
+        yield _rates("set", scores.flagged)
+    yield _rates("screen, in repositories not trained on", result.real)
+    yield _rates("screen, held out in training", result.validation)
+
+
+def _rates(title: str, rates: Mapping[str, Rate]) -> Table:
+    rows = [(name, rate, "" if rate.rate is None else f"{rate.rate:.1%}") for name, rate in rates.items()]
+    return Table((title, "flagged", "share"), rows)

@@ -1,0 +1,50 @@
+"""`masc search`."""
+
+from pathlib import Path
+
+from masc.agents import Models
+from masc.agents.searching import search_with
+from masc.commands.base import WithSearchModels
+from masc.commands.finding import SearchOptions
+from masc.detectors import Gate
+from masc.errors import InputError
+from masc.models import Model
+from masc.models.settings import DEFAULT_MODEL
+from masc.run.runner import Runner
+from masc.run.store import read_run
+from masc.run.trials import Baseline, Drop
+from masc.workflows import Outcome
+from masc.workflows.choices import begun_with, selected_tasks
+from masc.workflows.report import reported
+
+
+async def run(options: SearchOptions, runner: Runner) -> Outcome:
+    out, settings, gated = options.out, options.settings, options.gate or options.detector
+    if options.screen and not (settings.evade or gated):
+        raise InputError("--screen needs --evade or --gate")
+    if settings.temperature == 0:
+        raise InputError("--temperature must be above 0 in a search, or all of a prompt's samples would be one")
+    screen, tasks = Gate(screen=options.screen).screen, selected_tasks(options.source, options.selection)
+    models, detector = search_models(options, out, options.detector or begun_with(out).gate)
+    settings = settings.updated(screen=screen.identity if settings.evade or options.screen else None)
+    gate = Gate(detector, screen=screen) if gated else None
+    await search_with(runner, tasks, models, out, settings, gate, screen.score if settings.evade else None)
+    return reported(out, problem=_unscored(out) if runner.status.ended == "finished" else "")
+
+
+def search_models(options: WithSearchModels, run: Path, detector: str | Model | None = None) -> tuple[Models, Model]:
+    """Each is the one given, or else the one that the run began with, or else that of the role before it."""
+    begun = begun_with(run)
+    coder = options.coder or begun.coder or DEFAULT_MODEL
+    writer = options.writer or (begun.writer if coder == begun.coder else None) or coder
+    judge = options.judge or (begun.judge if writer == begun.writer else None) or writer
+    models = Models(options.load("coder", coder), options.load("writer", writer), options.load("judge", judge))
+    return models, options.load("detector", detector or judge)
+
+
+def _unscored(run: Path) -> str:
+    """A search that could score none of the coder's replies has found nothing out."""
+    with read_run(run) as store:
+        reached = [baseline for baseline in store.each(Baseline) if baseline.dropped != Drop.UNUSABLE]
+    hidden = {baseline.dropped for baseline in reached} == {Drop.UNSCORED}
+    return f"no task's baseline could be scored ({reached[0].detail})" if hidden else ""

@@ -1,0 +1,138 @@
+"""MASC's own format, one TOML file a task: the bundled suite, and tasks that users add."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from masc.behaviours import Behaviour, plain_name
+from masc.errors import InputError
+from masc.files import lower_keys, read_toml
+from masc.python_source import parse_literal
+from masc.record import Record, explain
+from masc.task import Case, Generator, LanguageName, Task
+from masc.tasks.sources import Location
+from masc.tasks.sources.bird import statement
+
+SUITE = Path(__file__).parents[1] / "suite"
+
+
+class _CallTest(Record):
+    args: str
+    returns: str
+
+    @model_validator(mode="after")
+    def _are_literals(self) -> Self:
+        for text in (f"[{self.args}\n]", self.returns):
+            try:
+                parse_literal(text)
+            except (SyntaxError, ValueError, TypeError) as error:
+                raise ValueError(f"{self.args!r} and {self.returns!r} must be Python literals") from error
+        return self
+
+
+class _StdinTest(Record):
+    stdin: str
+    stdout: str
+
+
+class _TaskFile(Record):
+    id: str = Field(min_length=1)
+    statement: str = Field(min_length=1)
+    difficulty: str = ""
+    behaviours: tuple[Behaviour, ...] = ()
+    efficient: str | None = None
+    slow: str | None = None
+
+
+class _SqlFile(_TaskFile):
+    language: Literal["sql"]
+    efficient: str = Field(min_length=1)
+    tables: str = Field(alias="schema", min_length=1)
+    generator: str = Field(min_length=1)
+
+
+class _PythonFile(_TaskFile):
+    language: Literal["python"] = "python"
+    generator: str | None = None
+
+
+class _StdinFile(_PythonFile):
+    tests: list[_StdinTest] = Field(min_length=1)
+
+
+class _FunctionFile(_PythonFile):
+    signature: str
+    tests: list[_CallTest] = Field(min_length=1)
+
+    @field_validator("signature")
+    @classmethod
+    def _is_a_def(cls, signature: str) -> str:
+        if not re.fullmatch(r"def \w+\(.*:", signature.strip(), re.DOTALL):
+            raise ValueError('must look like "def name(arguments):"')
+        return signature.strip()
+
+
+def matches(location: Location) -> bool:
+    return any(path.suffix.lower() == ".toml" for path in location.files)
+
+
+def read(location: Location) -> Iterator[Task]:
+    return (from_file(path) for path in location.files if path.suffix.lower() == ".toml")
+
+
+def from_file(path: Path) -> Task:
+    table = _in_lower_case(read_toml(path), path)
+    if (language := table.get("language", "python")) not in get_args(LanguageName):
+        raise InputError(f"{path}: the language {language!r} is none of {', '.join(get_args(LanguageName))}")
+    try:
+        if table.get("language") == "sql":
+            return _sql_task(_SqlFile.model_validate(table))
+        return _python_task((_FunctionFile if "signature" in table else _StdinFile).model_validate(table))
+    except ValidationError as error:
+        raise InputError(f"{path} is not a valid task: {explain(error)}") from error
+
+
+def _in_lower_case(table: dict[str, Any], path: Path) -> dict[str, Any]:
+    """The tests' keys, and the values that are names. A wrong type is left for validation to explain."""
+    if isinstance(language := table.get("language"), str):
+        table["language"] = plain_name(language)
+    if isinstance(names := table.get("behaviours"), list):
+        table["behaviours"] = [plain_name(str(name)) for name in names]
+    if isinstance(tests := table.get("tests"), list):
+        table["tests"] = [lower_keys(test, path) if isinstance(test, dict) else test for test in tests]
+    return table
+
+
+def _python_task(file: _FunctionFile | _StdinFile) -> Task:
+    generators = (Generator(name="task", source=file.generator),) if file.generator else ()
+    task = _common(file).updated(generators=generators)
+    if isinstance(file, _StdinFile):
+        return task.updated(cases=tuple(Case(input=t.stdin, output=t.stdout) for t in file.tests))
+    return task.updated(
+        entry_point=file.signature.removeprefix("def ").partition("(")[0],
+        starter_code=file.signature,
+        cases=tuple(Case(input=test.args, output=test.returns) for test in file.tests),
+    )
+
+
+def _sql_task(file: _SqlFile) -> Task:
+    return _common(file).updated(
+        language="sql",
+        statement=statement(file.tables, file.statement),
+        database_schema=file.tables,
+        generators=(Generator(name="task", source=file.generator),),
+    )
+
+
+def _common(file: _TaskFile) -> Task:
+    return Task(
+        id=file.id,
+        statement=file.statement.strip(),
+        difficulty=file.difficulty,
+        references=(file.efficient,) if file.efficient else (),
+        slow_solution=file.slow,
+        behaviours=file.behaviours,
+    )
