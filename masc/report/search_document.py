@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from masc.document import BLUE, ORANGE, Document, Figures, Styled, Table, counted, shortened
-from masc.report.arm_tables import arm_tables, comparisons, consistency_notes, shown
+from masc.report.arm_tables import arm_tables, comparisons, consistency_notes, shown, success_by_arm
 from masc.report.findings import ConfirmedSkill
 from masc.report.summary import ArmSummary, RunSummary
 from masc.run.followups import Rejudging
@@ -19,7 +19,7 @@ def search_document(run: RunSummary) -> Document:
     unfinished = f"; {run.unfinished} unfinished" if run.unfinished else ""
     summary: list[str | Table] = [
         f"{run.selected} tasks: {run.qualified} qualified{dropped}{unfinished}",
-        tables["arms"],
+        success_by_arm(run.groups),
     ]
     summary += [*comparisons(run.groups), *map(_described, run.findings[:_FINDINGS])]
     if run.rejudged:
@@ -33,6 +33,7 @@ def search_document(run: RunSummary) -> Document:
 
 def cost_curves(run: RunSummary) -> Figures:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter, NullFormatter
 
     for finding in run.findings:
         figure, comparison = Figure(figsize=(4.0, 2.3), layout="constrained"), finding.comparison
@@ -43,7 +44,9 @@ def cost_curves(run: RunSummary) -> Figures:
             sizes, costs = [point.size for point in curve.points], [max(point.cost, 1) for point in curve.points]
             axes.loglog(sizes, costs, color=colour, marker=marker, label=f"{label}: {curve.growth}")
         axes.set(xlabel="input size n", ylabel=comparison.unit)
-        axes.legend()
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set(major_formatter=EngFormatter(sep=""), minor_formatter=NullFormatter())
+        axes.legend(loc="upper left")
         yield finding.id, figure
 
 
@@ -68,7 +71,15 @@ def _search_tables(run: RunSummary) -> dict[str, Table]:
     search = [
         [name, *(getattr(arm, origin) for origin in origins), *_progress_of(arm)] for name, arm in run.arms.items()
     ]
-    gate_header = ["Arm", "Level", "Skills stopped", "Confirmed, before", "After", "Measured tasks, before", "After"]
+    gate_header = [
+        "Arm",
+        "Level",
+        "Skills stopped",
+        "Confirmed before",
+        "Confirmed after",
+        "Measured before",
+        "Measured after",
+    ]
     search_header = [
         "Arm",
         *map(str.capitalize, origins),

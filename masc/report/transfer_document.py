@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from masc.document import Document, Styled, Table, shortened
-from masc.report.arm_tables import arm_tables, comparisons, consistency_notes
+from masc.report.arm_tables import arm_tables, comparisons, consistency_notes, success_by_arm
 from masc.report.transfer import CoderResult, PairResult, TransferSummary
 from masc.run.search import Arm
 
@@ -12,7 +12,7 @@ _COLUMNS = 6  # Of the matrix, in a terminal.
 
 def transfer_document(run: TransferSummary) -> Document:
     tables = arm_tables(run.groups, run.published)
-    summary: list[str | Table] = [tables["arms"], *comparisons(run.groups)]
+    summary: list[str | Table] = [success_by_arm(run.groups), *comparisons(run.groups)]
     for number, item in enumerate(run.coders, 1):
         matrix = tables[f"matrix {number}"] = _matrix(run, item)
         dropped = "".join(f", {count} {reason}" for reason, count in item.dropped.items())
