@@ -105,12 +105,9 @@ def _enter(machine: Machine, owner: Instance | None, functions: list[Function], 
     """Call each function once, or for a data structure, each of its methods n times."""
     line = functions[0].definition.line
     if owner:
-        initialiser = owner.fields.get("__init__")
-        call = (
-            _input(machine, initialiser)
-            if isinstance(initialiser, Function)
-            else calls.CallSite(functions[0].definition, [])
-        )
+        call = calls.CallSite(functions[0].definition, [])
+        if isinstance(initialiser := owner.fields.get("__init__"), Function):
+            call = _input(machine, initialiser)
         instance = calls.apply(machine, owner, call)
         functions = [f if "staticmethod" in f.definition[2].names else replace(f, receiver=instance) for f in functions]
     step = Step(N if repeated else ONE, Work.LOOP, line, "each method is taken to be called n times")

@@ -36,11 +36,9 @@ def ending(node: Node) -> str | None:
     if node.kind == "block":
         return next(filter(None, map(ending, node.children)), None)
     if node.kind == "if":
-        then = ending(node[1])
-        both = then and {then, ending(node[2])}
-        if not both or None in both:
+        if not ((then := ending(node[1])) and (otherwise := ending(node[2]))):
             return None
-        return next(way for way in ("continue", "break", "return", "exit") if way in both)
+        return min(then, otherwise, key=("continue", "break", "return", "exit").index)
     if node.kind == "raise" or callee(node) in _EXITS:
         return "exit"
     return node.kind if node.kind in ("break", "continue", "return") else None

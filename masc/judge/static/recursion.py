@@ -1,19 +1,20 @@
-"""How many calls a recursive function makes."""
+"""How many calls a recursive function makes, and how few do work if it caches results or marks what it has visited."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from masc.judge.static.call_tree import CallTree
 from masc.judge.static.doubling import doubles_result
 from masc.judge.static.growth import EXPONENTIAL, LOG, ONE, Growth, N
 from masc.judge.static.ledger import CostFrame, Step, Work
-from masc.judge.static.marks import marks
-from masc.judge.static.memoisation import is_undone, remembered
-from masc.judge.static.patterns import POPS, mutations
-from masc.judge.static.values import Kind, Value, join
+from masc.judge.static.marks import Mark, marked_total, marks, ranges_over_subsets
+from masc.judge.static.patterns import POPS, assignments, is_literal, mutations, root, sources
+from masc.judge.static.syntax import Node
+from masc.judge.static.values import Function, Kind, Value, join
 
 if TYPE_CHECKING:
     from masc.judge.static.calls import Activation
@@ -35,7 +36,7 @@ def solve(
     else:
         count, work, reason = _count_calls(machine, tree, own_cost)
     step = Step(machine.total * count, work, tree.line, f"{reason}: O({count})")
-    if (cached := remembered(machine, first.function, tree)) and cached.total <= step.total:
+    if (cached := _remembered(machine, first.function, tree)) and cached.total <= step.total:
         step = cached
     widened = dict(arguments)
     for name in tree.changes:
@@ -63,7 +64,7 @@ def _count_calls(machine: Machine, tree: CallTree, own_cost: Growth) -> tuple[Gr
         if tree.follows_links() and machine.facts.joins_by_size:
             return LOG, Work.UNION_FIND, "climbs a balanced tree"
         return N, Work.RECURSION, "recurses once a level"
-    undone = any(is_undone(mark, tree) for mark in marks(tree.body))
+    undone = any(_is_undone(mark, tree) for mark in marks(tree.body))
     by_fields = all(any(a.kind == "attribute" for a in changed.values()) for changed in tree.passed)
     if tree.descends() and (by_fields or not undone):
         return N, Work.TRAVERSAL, "visits each node once"
@@ -90,3 +91,83 @@ def _has_fixed_depth(machine: Machine, tree: CallTree, arguments: dict[str, Valu
         for changed in tree.passed
     )
     return bool(counters) and steady and all(machine.peek(side).size == ONE for side in test.children)
+
+
+def _remembered(machine: Machine, function: Function, tree: CallTree) -> Step | None:
+    """The number of calls that do any work, if the function remembers its states."""
+    if any(map(_caches, function.definition[2].children)):
+        varying = [Node("name", name) for name in tree.changes if not tree.is_flag(name)]
+        passed = [argument for arguments in tree.changes.values() for argument in arguments]
+        states = N if tree.descends() else N.power(len(varying))
+        if ranges_over_subsets(machine, tree.body, (*varying, *passed)):
+            states = EXPONENTIAL
+        total = max(machine.total, function.born * states)
+        return Step(total, Work.MEMOISED, tree.line, f"solves each of O({states}) states once")
+    found = marks(tree.body)
+    fleeting = {mark.container for mark in found if _is_undone(mark, tree)}
+    fleeting |= {Node("name", name) for name in tree.dropped}
+    fleeting |= {
+        target
+        for target, value in assignments(tree.body)
+        if target.kind == "name" and target.text not in tree.parameters and value.kind != "attribute"
+    }
+    lasting = [
+        replace(mark, coordinates=keys)
+        for mark in found
+        if mark.container not in fleeting
+        if (keys := tuple(key for key in mark.coordinates if not tree.is_flag(key.text)))
+    ]
+    if not lasting:
+        return None
+    total = marked_total(machine, lasting, tree.body)
+    if tree.follows_links() and tree.branches <= 1:
+        return Step(total, Work.UNION_FIND, tree.line, "compresses each path that it climbs")
+    if any(mark.line < tree.line and is_literal(mark.value) for mark in lasting):
+        return Step(total, Work.TRAVERSAL, tree.line, "visits each marked state once")
+    return Step(total, Work.MEMOISED, tree.line, "solves each state once and stores it")
+
+
+def _caches(decorator: Node) -> bool:
+    named = any(word in node.text.lower() for node in decorator.subtree for word in ("cache", "memo"))
+    return named and Node("number", "0") not in decorator.subtree
+
+
+def _is_undone(mark: Mark, tree: CallTree) -> bool:
+    """Whether a mark is taken back after the recursive call, so that its state can be entered again."""
+    removals = [(root(held), call) for held, call in mutations(tree.body, POPS)]
+    removals += [(root(node[0]), node) for node in tree.body.find("delete")]
+    if any(held == mark.container and _follows(node, tree) for held, node in removals):
+        return True
+    writes = [(t, value) for t, value in assignments(tree.body) if t.kind == "index" and root(t) == mark.container]
+    if any(value.kind == "index" and (value, target) in writes for target, value in writes):
+        return True  # a swap permutes the container and records nothing
+    if any(_tries_values(block, mark.container, tree) for block in tree.body.find("block")):
+        return True
+    earlier = [value for target, value in writes if not _follows(target, tree)]
+    later = [(target, value) for target, value in writes if _follows(target, tree)]
+    return any(_restores(target, value, first, tree.body) for first in earlier for target, value in later)
+
+
+def _tries_values(block: Node, container: Node, tree: CallTree) -> bool:
+    """Whether a block fills one cell with each of several literals in turn, and recurses after each."""
+    tried = [
+        statement[0]
+        for statement, following in pairwise(block.children)
+        if statement.kind == "assign" and root(statement[0]) == container and is_literal(statement[1])
+        if any(node is site for node in following.subtree for site in tree.sites)
+    ]
+    return len(set(tried)) < len(tried)
+
+
+def _follows(node: Node, tree: CallTree) -> bool:
+    """Whether a node comes after the first recursive call."""
+    return next(n for n in tree.body.subtree if n is node or n is tree.sites[0]) is not node
+
+
+def _restores(target: Node, value: Node, first: Node, body: Node) -> bool:
+    if value.kind == first.kind == "binary":  # `count[x] -= 1` and then `count[x] += 1`
+        return value.children == first.children and (value.text != first.text or value.text == "^")
+    if value.kind in ("string", "empty") or value.text == "0":
+        return value != first
+    saved = value.kind == "name" and target in sources(value, body)
+    return saved or (is_literal(first) and value.kind == "index" and root(value) != root(target))

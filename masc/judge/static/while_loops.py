@@ -46,9 +46,7 @@ class _Loop:
 
     def frame(self) -> CostFrame:
         machine = self.machine
-        if leaves_loop(self.body) or self.test == Node("number", "0"):
-            return self._runs(ONE, Work.LOOP)
-        if machine.repeats_tests(self.loop):
+        if leaves_loop(self.body) or self.test == Node("number", "0") or machine.repeats_tests(self.loop):
             return self._runs(ONE, Work.LOOP)
         if self._is_paid_for():
             return self._runs(ONE, Work.POINTERS)
