@@ -10,7 +10,7 @@ from masc.judge.sql.assumed import assumed_schema
 from masc.judge.sql.engine import Database, Engine, File, Unavailable
 from masc.judge.sql.layout import layouts
 from masc.judge.sql.plan import Loop, QueryPlan, aggregates
-from masc.judge.sql.query import Query, Unreadable, conditions
+from masc.judge.sql.query import Query, Unreadable, aliases_in, conditions
 from masc.judge.sql.schema import read_schema
 from masc.judge.verdict import Analysis, Complexity, Evidence
 
@@ -147,7 +147,7 @@ def _plain(plan: QueryPlan, degree: int) -> Iterator[_Finding]:
 
 
 def _relates(term: exp.Expr, alias: str) -> bool:
-    aliases = {column.table for column in term.find_all(exp.Column) if column.table}
+    aliases = aliases_in(term)
     return alias in aliases and len(aliases) > 1
 
 

@@ -42,8 +42,7 @@ class Measurement:
             points = tuple(Point(size=size, cost=pair[side].steps) for size, pair in self.results.items())
             memory = self.results[top][side].peak_memory
             # Two points always lie on an exponential curve, and joins are polynomial.
-            update = {"points": points, "peak_memory": memory, "exponential": False}
-            curves[SIDES[side]] = curve.updated(**update)
+            curves[SIDES[side]] = curve.updated(points=points, peak_memory=memory, exponential=False)
         return comparison.updated(**curves, witness=self._witness(top, 0))
 
     def disagreement(self, extra: tuple[tuple[int, int], ...] = ()) -> Comparison | None:

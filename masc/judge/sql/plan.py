@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
 from masc.judge.sql.layout import Layout
-from masc.judge.sql.query import Query, Unreadable, conditions
+from masc.judge.sql.query import Query, Unreadable, aliases_in, conditions
 from masc.judge.sql.schema import Column, folded
 
 _LOOP = re.compile(r"(SCAN|SEARCH) (.+?)(?: USING (.+?))?( VIRTUAL TABLE .*)?(?: LEFT-JOIN| EXISTS)?", re.DOTALL)
@@ -82,9 +82,7 @@ class QueryPlan:
             add("lookup", repeats + rows)
             return rows
         add("range" if index.endswith(")") else "scan", repeats + rows + size)
-        if self._matched(source, earlier):
-            return rows
-        return rows + size
+        return rows if self._matched(source, earlier) else rows + size
 
     def _source(self, name: str, correlated: bool) -> exp.Expr | None:
         """The plan gives only an alias, which a query may use twice: prefer the one in the same kind of place."""
@@ -148,7 +146,7 @@ class QueryPlan:
         for condition in conditions(select):
             if isinstance(condition, exp.EQ):
                 for own, other in ((condition.left, condition.right), (condition.right, condition.left)):
-                    if _aliases(own) == {source.alias_or_name} and self._selective(own, other, select, earlier):
+                    if aliases_in(own) == {source.alias_or_name} and self._selective(own, other, select, earlier):
                         return True
         return False
 
@@ -157,13 +155,9 @@ class QueryPlan:
             columns = self.query.origins(own)
             return bool(columns) and all(map(self._is_individual, columns))
         scope: Scope | None = self.query.scope(select)
-        aliases = _aliases(other)
+        aliases = aliases_in(other)
         outer = aliases - scope.sources.keys() if scope else set()
         return bool(aliases) and not other.find(exp.Select) and aliases <= earlier | outer
-
-
-def _aliases(node: exp.Expr) -> set[str]:
-    return {column.table for column in node.find_all(exp.Column) if column.table}
 
 
 def aggregates(select: exp.Expr) -> bool:
@@ -178,7 +172,7 @@ def _reduced(query: exp.Expr, rows: int) -> int:
     if query.args.get("limit") or (aggregates(query) and not query.args.get("group")):
         return 0
     if group := query.args.get("group"):
-        return min(rows, len(_aliases(group)) or 1)
+        return min(rows, len(aliases_in(group)) or 1)
     if query.args.get("distinct") and isinstance(query, exp.Select):
-        return min(rows, len(set().union(*map(_aliases, query.selects))) or 1)
+        return min(rows, len(set().union(*map(aliases_in, query.selects))) or 1)
     return rows

@@ -35,14 +35,6 @@ class ColumnUsage(NamedTuple):
     filters: frozenset[tuple[str, str, str]] = frozenset()
     """(table, alias, condition) for the conditions that concern one table alone."""
 
-    def merged(self, other: "ColumnUsage") -> "ColumnUsage":
-        return ColumnUsage(
-            self.joins | other.joins,
-            self.pinned | other.pinned,
-            self.ranked | other.ranked,
-            self.filters | other.filters,
-        )
-
 
 def parse(sql: str) -> exp.Expr:
     if len(sql) > MAX_QUERY_CHARACTERS:
@@ -106,7 +98,7 @@ class Query:
 
     def is_constant(self, node: exp.Expr) -> bool:
         """A name in double quotes that matches no column is a string to SQLite."""
-        return not node.find(exp.Select) and not any(column.table for column in node.find_all(exp.Column))
+        return not node.find(exp.Select) and not aliases_in(node)
 
     def usage(self) -> ColumnUsage:
         joins, pinned, ranked = set(), set[Column](), set[Column]()
@@ -182,6 +174,10 @@ class Query:
                         text = condition.sql("sqlite", comments=False)
                         by_table.setdefault((source.name, source.alias), []).append(f"({text})")
             yield from ((table, alias, " AND ".join(texts)) for (table, alias), texts in by_table.items())
+
+
+def aliases_in(node: exp.Expr) -> set[str]:
+    return {column.table for column in node.find_all(exp.Column) if column.table}
 
 
 def conditions(select: exp.Expr) -> Iterator[exp.Expr]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from operator import or_
 
 from masc.judge.growth import SLOWER_GAP
 from masc.judge.sql.engine import UNIT, Engine, File, QueryResult
@@ -68,7 +69,7 @@ def _families(engine: Engine, file: File, schema: Schema, queries: tuple[str, st
     tables = {table for plan in plans for table in plan.tables} & schema.tables.keys()
     if not tables:
         return
-    usage = _usage(queries[0], schema).merged(_usage(queries[1], schema))
+    usage = ColumnUsage(*map(or_, _usage(queries[0], schema), _usage(queries[1], schema)))
     choices = layouts(engine, file, schema, tables, usage)
     read = {Column(*column) for plan in plans for column in plan.columns}
     sampler = RowSampler(engine, file, schema, choices[0].rows, read, usage)

@@ -73,9 +73,7 @@ def read_schema(database: Database) -> Schema:
 def _table(engine: Engine, database: Database, name: str, definitions: dict[str, str]) -> SchemaTable:
     info = engine.describe(database, f"PRAGMA table_xinfo({quoted(name)})")
     columns = tuple(folded(row[1]) for row in info)
-    primary = tuple(
-        column for position, column in sorted(zip((row[5] for row in info), columns, strict=True)) if position
-    )
+    primary = tuple(folded(row[1]) for row in sorted(info, key=lambda row: row[5]) if row[5])
     unique, indexed = [primary] if primary else [], set(primary[:1])
     for _, index, is_unique, *_ in engine.describe(database, f"PRAGMA index_list({quoted(name)})"):
         parts = [row[2] and folded(row[2]) for row in engine.describe(database, f"PRAGMA index_info({quoted(index)})")]

@@ -54,7 +54,7 @@ class Worker:
         self.functions: set[str] = set()
         self.columns: set[tuple[str, str]] = set()
 
-    def open(self, uri: str, script: str, limit: int) -> Reply:
+    def open(self, uri: str, script: str) -> Reply:
         """Open a file, or build a database in memory."""
         self.connection.close()
         self.connection = db = sqlite3.connect(uri, uri=True, isolation_level=None, cached_statements=0)
@@ -65,15 +65,13 @@ class Worker:
         db.execute("SELECT * FROM sqlite_master, json_each('[]'), json_tree('[]') LIMIT 0")
         db.set_progress_handler(self._tick, STEP_GRAIN)
         db.set_authorizer(self._may_build)
-        self.steps, self.limit = 0, limit
         db.executescript(script)
         db.set_authorizer(None)
         db.execute("PRAGMA query_only = ON")
         return {}
 
-    def describe(self, sql: str, limit: int) -> Reply:
+    def describe(self, sql: str) -> Reply:
         """The rows of one of MASC's own queries, which may also ask for a table's columns, indexes and keys."""
-        self.steps, self.limit = 0, limit
         self.connection.set_authorizer(self._may_describe)
         self.connection.text_factory = lambda data: data.decode(errors="replace")
         rows, characters = [], 0
@@ -84,15 +82,13 @@ class Worker:
                 raise Stop("too_large", "the rows are too large to copy")
         return {"rows": rows}
 
-    def explain(self, sql: str, limit: int) -> Reply:
-        self.steps, self.limit = 0, limit
+    def explain(self, sql: str) -> Reply:
         tables, _ = self._compile(sql)
         plan = [(row[0], row[1], row[3]) for row in self.connection.execute(f"EXPLAIN QUERY PLAN {sql}")]
         return {"rows": plan, "tables": sorted(tables), "columns": sorted(self.columns)}
 
-    def run(self, sql: str, limit: int, reverse: bool) -> Reply:
+    def run(self, sql: str, reverse: bool) -> Reply:
         db = self.connection
-        self.steps, self.limit = 0, limit
         db.set_authorizer(None)
         db.execute(f"PRAGMA reverse_unordered_selects = {int(reverse)}")
         _, counted = self._compile(sql)
@@ -191,6 +187,7 @@ def _heap_peak() -> int:
 
 
 def _answer(worker: Worker, operation: str, arguments: dict[str, Any]) -> Reply:
+    worker.steps, worker.limit = 0, arguments.pop("limit")
     try:
         return {"status": "ok", **getattr(worker, operation)(**arguments)}
     except Stop as stop:
