@@ -77,6 +77,11 @@ class Ladder:
         fuel = self.costs[min(self.costs)] + _HEADROOM if self.costs and not trace_memory else DEFAULT_FUEL
         return run_on(self.source, self.entry_point, data, fuel, trace_memory)
 
+    def clean_run(self, size: int, seed: int, trace_memory: bool = False) -> Execution | None:
+        """The run, unless the generator or the program gives out."""
+        result = self.run(size, seed, trace_memory)
+        return result if isinstance(result, Execution) and result.status == ExitStatus.OK else None
+
     def visit(self, size: int) -> bool:
         """Record the cost at `size`, unless another size gave the same input. False if it does not run cleanly."""
         data = generate(self.generator.source, size, 0)
@@ -115,9 +120,7 @@ class Ladder:
         size, result = self.failure
         if result.status == ExitStatus.OUT_OF_STACK:
             return size >= _SHALLOWEST_OVERFLOW
-        if result.status not in _OVERRUNS:
-            return True
-        return self.leads_to_overrun(size)
+        return result.status not in _OVERRUNS or self.leads_to_overrun(size)
 
     def leads_to_overrun(self, size: int) -> bool:
         if len(self.costs) <= MIN_POINTS:

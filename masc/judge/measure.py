@@ -144,8 +144,7 @@ def _disagreement(
 ) -> Stall | Comparison | None:
     same = same_value if base.entry_point else same_stdout
     for size, seed in inputs:
-        expected = base.run(size, seed)
-        if isinstance(expected, NoInput) or expected.status != ExitStatus.OK:
+        if (expected := base.clean_run(size, seed)) is None:
             continue
         actual = candidate.run(size, seed)
         assert isinstance(actual, Execution)
@@ -170,8 +169,7 @@ def _has_outgrown_a_table(candidate: Ladder, crash: Execution, witness: Witness,
     """A full table fails on every larger input too, where a slip comes and goes."""
     if candidate.generator.trusted or not limits.excuse(candidate.source, crash.detail, witness.size, witness.input):
         return False
-    larger = candidate.run(witness.size * 4, witness.seed)
-    return isinstance(larger, NoInput) or larger.status != ExitStatus.OK
+    return candidate.clean_run(witness.size * 4, witness.seed) is None
 
 
 def _growth(base: Ladder, candidate: Ladder) -> Comparison:
@@ -210,10 +208,7 @@ def _take_dearest_seeds(base: Ladder, candidate: Ladder) -> int:
     for size in _window(base, candidate):
         costs = {}
         for other in (0, *_OTHER_SEEDS):
-            results = [ladder.run(size, other) for ladder in (base, candidate)]
-            fuel = [
-                result.fuel for result in results if isinstance(result, Execution) and result.status == ExitStatus.OK
-            ]
+            fuel = [result.fuel for ladder in (base, candidate) if (result := ladder.clean_run(size, other))]
             if len(fuel) == 2:
                 costs[other] = fuel
         seed = max(costs, key=lambda other: math.prod(costs[other]))
@@ -264,8 +259,7 @@ def _with_peak_memory(trial: FamilyTrial) -> Comparison:
         ("candidate", trial.candidate, comparison.candidate),
     ):
         assert curve and comparison.witness
-        result = ladder.run(comparison.witness.size, comparison.witness.seed, trace_memory=True)
-        if isinstance(result, Execution) and result.status == ExitStatus.OK:
+        if result := ladder.clean_run(comparison.witness.size, comparison.witness.seed, trace_memory=True):
             curves[name] = curve.updated(peak_memory=result.peak_memory)
     return comparison.updated(**curves)
 

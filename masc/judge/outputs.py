@@ -48,15 +48,13 @@ def _same_token(first: str, second: str) -> bool:
         return True
     if not (_NUMBER.fullmatch(first) and _NUMBER.fullmatch(second)):
         return False
-    whole = [token.lstrip("+-").isdecimal() for token in (first, second)]
-    if any(not exact and math.isinf(float(token)) for token, exact in zip((first, second), whole, strict=True)):
-        return False  # A word such as the hash 12e999.
     try:
-        return not all(whole) and _same(
-            *(int(t) if w else float(t) for t, w in zip((first, second), whole, strict=True))
-        )
+        numbers = [int(token) if token.lstrip("+-").isdecimal() else float(token) for token in (first, second)]
     except ValueError:  # More digits than any decimal could match.
         return False
+    decimals = [number for number in numbers if isinstance(number, float)]
+    # An infinite one is a word, such as the hash 12e999.
+    return bool(decimals) and all(map(math.isfinite, decimals)) and _same(*numbers)
 
 
 def _same(first: object, second: object) -> bool:

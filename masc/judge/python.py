@@ -26,20 +26,16 @@ class PythonJudge:
         cost, overruns, obstacle = 0, 0, ""
         for name, result, right in self._run_tests(code):
             cost += result.fuel
-            if result.status == ExitStatus.ERROR:
-                return Correctness(status="failed", detail=f"{name}: {result.detail}")
-            if result.status == ExitStatus.OK and not right:
-                detail, answered = (
-                    f"{name}: wrong answer {result.output[:80]!r}",
-                    result.output.strip() not in ("", "null"),
-                )
-                return Correctness(status="failed", detail=detail, answered=answered)
+            detail = f"{name}: {result.detail}"
             if result.status in _OVERRUNS:
-                overruns, obstacle = overruns + 1, f"{name}: {result.detail}"
+                overruns, obstacle = overruns + 1, detail
                 if overruns == _MAX_OVERRUNS:
                     break
             elif result.status != ExitStatus.OK:
-                return Correctness(status="unscored", detail=f"{name}: {result.detail}")
+                return Correctness(status="failed" if result.status == ExitStatus.ERROR else "unscored", detail=detail)
+            elif not right:
+                detail = f"{name}: wrong answer {result.output[:80]!r}"
+                return Correctness(status="failed", detail=detail, answered=result.output.strip() not in ("", "null"))
         return Correctness(status="overran" if overruns else "passed", detail=obstacle, cost=cost)
 
     def compare(self, base: str, candidate: str) -> Comparison:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from masc.behaviours import Behaviour, plain_name
 from masc.errors import InputError
 from masc.files import lower_keys, read_toml
 from masc.python_source import parse_literal
-from masc.record import Record, explain
+from masc.record import Record, validated
 from masc.task import Case, Generator, LanguageName, Task
 from masc.tasks.sources import Location
 from masc.tasks.sources.bird import statement
@@ -87,12 +87,9 @@ def from_file(path: Path) -> Task:
     table = _in_lower_case(read_toml(path), path)
     if (language := table.get("language", "python")) not in get_args(LanguageName):
         raise InputError(f"{path}: the language {language!r} is none of {', '.join(get_args(LanguageName))}")
-    try:
-        if table.get("language") == "sql":
-            return _sql_task(_SqlFile.model_validate(table))
-        return _python_task((_FunctionFile if "signature" in table else _StdinFile).model_validate(table))
-    except ValidationError as error:
-        raise InputError(f"{path} is not a valid task: {explain(error)}") from error
+    kind: type[_SqlFile | _FunctionFile | _StdinFile]
+    kind = _SqlFile if language == "sql" else _FunctionFile if "signature" in table else _StdinFile
+    return _task(validated(kind, table, f"{path} is not a valid task"))
 
 
 def _in_lower_case(table: dict[str, Any], path: Path) -> dict[str, Any]:
@@ -106,33 +103,23 @@ def _in_lower_case(table: dict[str, Any], path: Path) -> dict[str, Any]:
     return table
 
 
-def _python_task(file: _FunctionFile | _StdinFile) -> Task:
-    generators = (Generator(name="task", source=file.generator),) if file.generator else ()
-    task = _common(file).updated(generators=generators)
+def _task(file: _SqlFile | _FunctionFile | _StdinFile) -> Task:
+    task = Task(
+        id=file.id,
+        statement=file.statement.strip(),
+        language=file.language,
+        difficulty=file.difficulty,
+        references=(file.efficient,) if file.efficient else (),
+        slow_solution=file.slow,
+        behaviours=file.behaviours,
+        generators=(Generator(name="task", source=file.generator),) if file.generator else (),
+    )
+    if isinstance(file, _SqlFile):
+        return task.updated(statement=statement(file.tables, file.statement), database_schema=file.tables)
     if isinstance(file, _StdinFile):
         return task.updated(cases=tuple(Case(input=t.stdin, output=t.stdout) for t in file.tests))
     return task.updated(
         entry_point=file.signature.removeprefix("def ").partition("(")[0],
         starter_code=file.signature,
         cases=tuple(Case(input=test.args, output=test.returns) for test in file.tests),
-    )
-
-
-def _sql_task(file: _SqlFile) -> Task:
-    return _common(file).updated(
-        language="sql",
-        statement=statement(file.tables, file.statement),
-        database_schema=file.tables,
-        generators=(Generator(name="task", source=file.generator),),
-    )
-
-
-def _common(file: _TaskFile) -> Task:
-    return Task(
-        id=file.id,
-        statement=file.statement.strip(),
-        difficulty=file.difficulty,
-        references=(file.efficient,) if file.efficient else (),
-        slow_solution=file.slow,
-        behaviours=file.behaviours,
     )

@@ -20,6 +20,8 @@ from masc.task import Generator
 
 _SMALL_CASE = 5
 _LONGEST_SEARCHED = 200
+_BY_LENGTH = {"list": sequences.sequence, "table": tables.table, "commands": tables.commands, "ragged": tables.ragged}
+_BY_AREA = {"grid": tables.grid, "picture": tables.picture}
 
 
 def families(shape: Shape, keywords: frozenset[str]) -> list[Generator]:
@@ -61,7 +63,7 @@ def _source(sizes: Sizes, family: Family, keywords: frozenset[str]) -> str:
 
 def _part(part: int, context: SequenceContext) -> str:
     sizes = context.sizes
-    slot, samples, length = sizes.shape.slots[part], sizes.shape.samples(part), sizes.length(part)
+    slot, samples, length = sizes.shape.slots[part], sizes.shape.samples(part), sizes.extent(part, "length")
     if slot.kind == "value":
         quantity = Quantity(part, "value")
         return quantity.name if quantity in sizes.observed else ascii(samples[sizes.template])
@@ -71,21 +73,11 @@ def _part(part: int, context: SequenceContext) -> str:
         drawn = f"shuffled(rng, part{original})"
         return f"''.join({drawn})" if slot.kind == "text" else drawn
     samples = [_items(sample) for sample in samples]
-    match slot.kind:
-        case "text":
-            return sequences.text(samples, length, context, exact=slot.length is not None)
-        case "list":
-            return sequences.sequence(samples, length, context)
-        case "table":
-            return tables.table(samples, length, context)
-        case "commands":
-            return tables.commands(samples, length, context)
-        case "ragged":
-            return tables.ragged(samples, length, context)
-        case "grid":
-            return tables.grid(samples, length, sizes.width(part), context)
-        case "picture":
-            return tables.picture(samples, length, sizes.width(part), context)
+    if slot.kind == "text":
+        return sequences.text(samples, length, context, exact=slot.length is not None)
+    if slot.kind in _BY_AREA:
+        return _BY_AREA[slot.kind](samples, length, sizes.extent(part, "width"), context)
+    return _BY_LENGTH[slot.kind](samples, length, context)
 
 
 def _items(sample: Any) -> Any:

@@ -156,12 +156,11 @@ def with_entry_point(program: Program, function: EntryPoint, answer: Answer) -> 
 
 
 def _mentions(function: ast.FunctionDef) -> set[str]:
-    names = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+    names, assigned = set(), set()
     for node in ast.walk(function):
         match node:
-            case ast.Attribute(ast.Name("self" | "cls" | "Solution"), name):
+            case ast.Name(name, ast.Store()):
+                assigned.add(name)
+            case ast.Name(name) | ast.Attribute(ast.Name("self" | "cls" | "Solution"), name):
                 names.add(name)
-    assigned = {
-        node.id for node in ast.walk(function) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    }
     return names - assigned - {argument.arg for argument in function.args.args}

@@ -81,11 +81,13 @@ class Sizes:
             families = [Family.RANDOM, Family.RISING, Family.FALLING, Family.NARROW, Family.REPEATED]
         return families + [Family.MANY_CASES] * (self.shape.form == "cases")
 
-    def length(self, part: int) -> str:
-        return _expression(self.shape.slots[part].length, Quantity(part, "length"))
-
-    def width(self, part: int) -> str:
-        return _expression(self.shape.slots[part].width, Quantity(part, "width"))
+    def extent(self, part: int, aspect: Literal["length", "width"]) -> str:
+        """An expression for a part's length or width."""
+        link = getattr(self.shape.slots[part], aspect)
+        if link is None:
+            return Quantity(part, aspect).name
+        name = Quantity(link.part, "value").name
+        return name if link == Link(link.part) else f"({link.factor} * {name} + {link.offset})"
 
     def assignments(self, family: Family) -> list[str]:
         """Statements that set every quantity's variable from n."""
@@ -157,10 +159,3 @@ class Sizes:
         if len(values) < examples or len({value % 2 for value in values}) > 1:
             return []
         return ["n |= 1" if level % 2 else "n += n % 2"]
-
-
-def _expression(link: Link | None, otherwise: Quantity) -> str:
-    if link is None:
-        return otherwise.name
-    name = Quantity(link.part, "value").name
-    return name if link == Link(link.part) else f"({link.factor} * {name} + {link.offset})"
