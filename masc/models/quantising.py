@@ -55,6 +55,7 @@ class _Int8Linear(torch.nn.Module):
             rows = slice(start, start + _ROWS_AT_ONCE)
             unit, peaks = _turned(weight[rows].to(dtype))
             levels[rows], scales[rows] = unit.mul_(_TOP).round_(), peaks[:, 0] / _TOP
+        self._multiply: Callable[..., torch.Tensor]
         self._weights: tuple[object, ...]
         zeros = torch.zeros(len(weight), dtype=torch.long)
         if inputs.vnni:
