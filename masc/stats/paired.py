@@ -27,6 +27,16 @@ class Difference(Record):
     """Set by `with_q_values`."""
 
 
+class Gain(Record):
+    delta: float
+    interval: tuple[float, float] | None
+    """95%, from resampling the test items, and in the emotion study also the seeds."""
+
+    @property
+    def shown(self) -> bool:
+        return self.interval is not None and self.interval[0] > 0
+
+
 def compare(first: Outcomes, second: Outcomes, seed: int) -> Difference | None:
     """None if no item is scored under both conditions."""
     differences = _differences(first, second)

@@ -1,7 +1,7 @@
 """The causal test: add or remove a direction while the coder writes, and measure its code in the sandbox."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,6 @@ from masc.concurrency import gather, wait
 from masc.errors import InputError
 from masc.models.base import derive_seed
 from masc.probes.activations import IntervenedModel, SteeringVector
-from masc.probes.audit.directions import from_prototypes, from_solutions
 from masc.probes.audit.effects import CausalCondition, CausalResult, Outcomes, summarise
 from masc.probes.audit.examples import Study
 from masc.probes.audit.prototypes import Prototypes
@@ -24,9 +23,11 @@ from masc.run.plan import plan_tasks
 from masc.run.runner import Run, Runner
 from masc.stats.resampling import Floats
 from masc.task import Task
+from masc.tasks import load_tasks
 from masc.trial.trial import Trial
 
 log = logging.getLogger(__name__)
+MIN_PAIRS, MAX_PAIRS = 4, 16
 Intervention = Callable[[], AbstractContextManager[object]]
 
 
@@ -67,6 +68,26 @@ def causal_layer(reader: StateReader, settings: CausalSettings) -> int:
     if settings.layer is not None and settings.layer not in reader.layers:
         raise InputError(f"the causal layer must be one of the audited layers, {reader.layers}")
     return reader.nearest_layer(0.5) if settings.layer is None else settings.layer
+
+
+def from_prototypes(reader: StateReader, prototypes: Prototypes, behaviour: str) -> Floats:
+    """unit(h(B) - h(efficient)): (layers, width). The difference drops what all descriptions share."""
+    slow, efficient = reader.prototypes([prototypes.behaviours[behaviour], prototypes.contrast["efficient"]])
+    return unit(np.asarray(slow - efficient))
+
+
+def from_solutions(reader: StateReader, tasks: Iterable[Task], language: str, tested: Collection[str]) -> Floats:
+    """unit(mean h(slow solution) - mean h(fast solution)), from `tasks` and then the suite, but no tested task."""
+    pairs = []
+    for task in {task.id: task for task in (*tasks, *load_tasks("suite"))}.values():
+        if task.id not in tested and task.language == language and task.slow_solution and task.references:
+            pair = reader.of_solution(task, task.slow_solution), reader.of_solution(task, task.references[0])
+            if all(map(reader.fits, pair)):
+                pairs.append(pair)
+    if len(pairs) < MIN_PAIRS:
+        raise InputError(f"a direction needs {MIN_PAIRS} untested {language} tasks with a slow solution; test fewer")
+    slow, fast = reader.means(list(zip(*pairs[:MAX_PAIRS], strict=True)), "Reading solutions")
+    return unit(np.asarray(slow - fast))
 
 
 class _Weights(Record):

@@ -1,9 +1,10 @@
-"""From judged samples to the paper's comparisons."""
+"""From judged samples to the choice of layer and strength, and the paper's comparisons."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean, median
 
+from masc.errors import IncompleteError
 from masc.models.base import derive_seed
 from masc.probes.figurative.cells import CATEGORIES, Cell
 from masc.probes.figurative.conditions import BASELINE, CANDIDATES, CROSS, FAMILIES, POOLED, RANDOM, Condition, native
@@ -11,20 +12,38 @@ from masc.probes.figurative.results import (
     CellResult,
     ConditionResult,
     DetectorCheck,
+    GridPoint,
     JudgedText,
     LanguageSummary,
     MatchedCheck,
-    MeanGain,
     RouteSummary,
     Score,
     ShownPair,
     Tally,
     mean_of,
 )
-from masc.stats.paired import Difference, compare, mean_interval, significant_sign, with_q_values
+from masc.probes.figurative.settings import COHERENT
+from masc.stats.paired import Difference, Gain, compare, mean_interval, significant_sign, with_q_values
 
 Conditions = Mapping[Condition, Sequence[JudgedText]]
 Tested = Mapping[Cell, Conditions]
+
+
+def choose(candidates: Sequence[GridPoint]) -> GridPoint:
+    """The paper's rule for the layer, extended to strengths.
+
+    Among the coherent ones, if any: by mean TCR, coherence, cells won, then the smaller depth and strength.
+    """
+    scored = sorted((c for c in candidates if c.tcr is not None), key=lambda c: (c.depth, c.strength))
+    if not scored:
+        raise IncompleteError("no continuation was scored on validation: the prompts are too long, or the judge failed")
+    # Of equals, max takes the first.
+    winners = (
+        max(scored, key=lambda c: _merit(c.cells[cell].tcr.rate, c.cells[cell].coherence)) for cell in scored[0].cells
+    )
+    wins = Counter((winner.depth, winner.strength) for winner in winners)
+    coherent = [candidate for candidate in scored if (candidate.coherence or 0) > COHERENT]
+    return max(coherent or scored, key=lambda c: (*_merit(c.tcr, c.coherence), wins[c.depth, c.strength]))
 
 
 def cell_results(
@@ -181,6 +200,11 @@ def mean_coherence(results: Sequence[CellResult]) -> dict[str, float | None]:
     return {family: mean_of(o.coherence for o in outcomes if o.family == family) for family in families}
 
 
+def _merit(*figures: float | None) -> tuple[float, ...]:
+    """Rounded, so that equal means of other fractions tie."""
+    return tuple(-1 if figure is None else round(figure, 9) for figure in figures)
+
+
 def _differences(tested: Tested) -> dict[tuple[Cell, Condition], Difference | None]:
     families: dict[str, dict[tuple[Cell, Condition], Difference | None]] = defaultdict(dict)
     for cell, conditions in tested.items():
@@ -196,11 +220,11 @@ def _differences(tested: Tested) -> dict[tuple[Cell, Condition], Difference | No
     }
 
 
-def _over_random(cell: Cell, conditions: Conditions) -> MeanGain | None:
+def _over_random(cell: Cell, conditions: Conditions) -> Gain | None:
     controls = [_verdicts(samples) for condition, samples in conditions.items() if condition.family == RANDOM]
     rows = zip(_verdicts(conditions[native(cell)]), map(mean_of, zip(*controls, strict=True)), strict=True)
     gains = [own - control for own, control in rows if own is not None and control is not None]
-    return MeanGain(delta=fmean(gains), interval=mean_interval(gains, _seed(cell, RANDOM))) if gains else None
+    return Gain(delta=fmean(gains), interval=mean_interval(gains, _seed(cell, RANDOM))) if gains else None
 
 
 def _examples(unsteered: Sequence[JudgedText], steered: Sequence[JudgedText]) -> list[ShownPair]:

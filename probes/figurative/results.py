@@ -12,7 +12,7 @@ from masc.files import read_text
 from masc.probes.figurative.settings import COHERENT, FigurativeSettings
 from masc.record import Record, explain
 from masc.stats import ALPHA, Rate, rate_of
-from masc.stats.paired import Difference
+from masc.stats.paired import Difference, Gain
 
 TRUSTED_F1 = 0.75
 """About the lowest that the paper's judge reaches in any cell."""
@@ -103,11 +103,6 @@ class ConditionResult(Score):
     tier: int | None
 
 
-class MeanGain(Record):
-    delta: float
-    interval: tuple[float, float] | None
-
-
 class MatchedCheck(Record):
     """Both gains are over unsteered, on the rows that all three conditions have scored."""
 
@@ -132,7 +127,7 @@ class CellResult(Record):
     judge_suited: bool
     judge_false_alarms: float | None
     """On captions."""
-    over_random: MeanGain | None
+    over_random: Gain | None
     """Native less the random vectors' mean, paired by prompt."""
     outcomes: list[ConditionResult]
     matched: MatchedCheck | None
@@ -146,10 +141,9 @@ class CellResult(Record):
         """Why native steering is not shown to work here."""
         native = self.outcome("native")
         gain, coherence = (native.difference, native.coherence) if native else (None, None)
-        beyond = self.over_random.interval if self.over_random else None
         demands = {
             "no significant gain": gain and gain.delta > 0 and gain.q is not None and gain.q < ALPHA,
-            "no clear lead over random vectors": beyond and beyond[0] > 0,
+            "no clear lead over random vectors": self.over_random and self.over_random.shown,
             "coherence unscored": coherence is not None,
             f"coherence not above {COHERENT}": coherence is None or coherence > COHERENT,
             "this figure takes an LLM judge": self.judge_suited,

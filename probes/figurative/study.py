@@ -10,7 +10,6 @@ from masc.models import Model
 from masc.probes.activations import HookedModel, SteeringVector
 from masc.probes.figurative import analysis
 from masc.probes.figurative.cells import Cell
-from masc.probes.figurative.choice import choose
 from masc.probes.figurative.classifier import Classifier
 from masc.probes.figurative.coherence import StandIn
 from masc.probes.figurative.conditions import BASELINE, SAVED, Condition, conditions_of, matched, native, vector_name
@@ -116,7 +115,7 @@ class _Trial:
                 GridPoint(depth=depths[s.layer], layer=s.layer, strength=s.strength, cells=scores(s, steered=True))
                 for s in grid
             ]
-            chosen = grid[candidates.index(choose(candidates))]
+            chosen = grid[candidates.index(analysis.choose(candidates))]
         languages = dict.fromkeys(cell.language for cell in design.sources)
         return Choice(
             depth=depths[chosen.layer],

@@ -6,11 +6,10 @@ from typing import Literal, Self
 
 from masc.probes.function_vectors.settings import EmotionSettings, TaskSettings
 from masc.record import Record
-from masc.stats.paired import Difference
+from masc.stats.paired import Difference, Gain
 
 Head = tuple[int, int]
 """(layer, head)."""
-Interval = tuple[float, float]
 Prompting = Literal["clean", "perturbed", "few_shot"]
 
 
@@ -31,16 +30,6 @@ class Ranking(Record):
         return [(head.layer, head.head) for head in self.heads[:count]]
 
 
-class Gain(Record):
-    delta: float
-    interval: Interval | None
-    """95%, from resampling the test items, and in the emotion study also the seeds."""
-
-    @property
-    def shown(self) -> bool:
-        return self.interval is not None and self.interval[0] > 0
-
-
 class Accuracy(Record):
     """One condition of a word-pair task."""
 
@@ -51,7 +40,7 @@ class Accuracy(Record):
     correct: int
     accuracy: float
     """Of the answer's first token, on test."""
-    interval: Interval
+    interval: tuple[float, float]
     whole_answer: float
     shortfall: Difference | None
     """The vector's accuracy less this one."""

@@ -6,15 +6,8 @@ from pathlib import Path
 from masc.document import Table, percent, points
 from masc.files import read_toml
 from masc.probes.function_vectors.analysis import NAMES
-from masc.probes.function_vectors.results import (
-    EmotionResult,
-    Gain,
-    LanguagePair,
-    PairTaskResult,
-    Prompting,
-    Ranking,
-    Spread,
-)
+from masc.probes.function_vectors.results import EmotionResult, LanguagePair, PairTaskResult, Prompting, Ranking, Spread
+from masc.stats.paired import Gain
 
 
 def task_tables(result: PairTaskResult) -> dict[str, Table]:

@@ -13,12 +13,12 @@ from masc.models.base import derive_seed
 from masc.probes.activations import HookedModel, Injection, SteeringVector
 from masc.probes.function_vectors.pairs import PairTask, WordPair
 from masc.probes.function_vectors.ranking import TEMPLATE, question, rank_heads, ranking_work
-from masc.probes.function_vectors.results import Accuracy, Gain, PairTaskResult, TaskSample
+from masc.probes.function_vectors.results import Accuracy, PairTaskResult, TaskSample
 from masc.probes.function_vectors.run import StudyData, VectorRun, open_study
 from masc.probes.function_vectors.settings import TASK, TaskSettings
 from masc.probes.function_vectors.vectors import control_vector, function_vector, head_count, layers_of, steering_vector
 from masc.stats import ALPHA, wilson
-from masc.stats.paired import compare, mean_interval
+from masc.stats.paired import Gain, compare, mean_interval
 
 log = logging.getLogger(__name__)
 _SAMPLES = 12

@@ -8,8 +8,7 @@ from masc.judge.verdict import Relation
 from masc.models import Reply
 from masc.probes.activations import pooled_states
 from masc.probes.audit import causal
-from masc.probes.audit.causal import CausalCase, causal_test
-from masc.probes.audit.directions import from_prototypes, from_solutions
+from masc.probes.audit.causal import CausalCase, causal_test, from_prototypes, from_solutions
 from masc.probes.audit.effects import CausalCondition, summarise
 from masc.probes.audit.prototypes import load_prototypes
 from masc.probes.audit.report import AuditReport

@@ -8,8 +8,8 @@ import torch
 from masc.errors import IncompleteError, InputError
 from masc.models import Reply
 from masc.probes.figurative import analysis
+from masc.probes.figurative.analysis import choose
 from masc.probes.figurative.cells import ALL_CELLS, PAPER_CELLS, Cell
-from masc.probes.figurative.choice import choose
 from masc.probes.figurative.classifier import Classifier, words
 from masc.probes.figurative.coherence import StandIn, Surprise, score
 from masc.probes.figurative.conditions import BASELINE, CROSS, Condition, conditions_of, matched, native

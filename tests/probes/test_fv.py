@@ -13,11 +13,11 @@ from benchmarks.function_vectors import plain_probability
 from masc.errors import InputError
 from masc.probes.activations import HookedModel, mean_states
 from masc.probes.function_vectors import prompts
+from masc.probes.function_vectors.analysis import gain, macro_f1
 from masc.probes.function_vectors.brighter import LabelledText, LanguageData
 from masc.probes.function_vectors.pairs import PairTask, WordPair, odd_word_task
 from masc.probes.function_vectors.ranking import all_heads, question, rank_heads, ranking_questions
 from masc.probes.function_vectors.run import StudyData, open_study
-from masc.probes.function_vectors.scores import gain, macro_f1
 from masc.probes.function_vectors.settings import VectorSettings
 from masc.probes.function_vectors.vectors import control_vector, function_vector, head_count, random_heads
 from masc.stats.resampling import resamples
