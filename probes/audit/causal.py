@@ -53,10 +53,8 @@ def causal_test(
     tested = cases[: settings.tasks]
 
     async def test() -> tuple[CausalResult, dict[str, SteeringVector]]:
-        sampling, model = (
-            settings.sampling.updated(imports=reader.imports),
-            _Weights(model=reader.model.run_settings().weights),
-        )
+        sampling = settings.sampling.updated(imports=reader.imports)
+        model = _Weights(model=reader.model.run_settings().weights)
         with Runner().open(reader.store.folder / "causal", "causal test", sampling, model) as run:
             plan_tasks(run.store, [case.task for case in tested])
             return await _Test(reader, prototypes, settings, run).run(tested, [case.task for case in cases])
@@ -138,19 +136,17 @@ class _Test:
 
     def _interventions(self, direction: Floats, usual: Floats) -> Mapping[CausalCondition, tuple[str, Intervention]]:
         """Each with a text that identifies it."""
-        directions = {
-            number: unit(
-                np.random.default_rng(derive_seed(self._settings.sampling.seed, number)).normal(size=usual.shape)
-            )
-            for number in range(1, self._settings.random_directions + 1)
-        }
+        directions = [direction]
+        for number in range(1, self._settings.random_directions + 1):
+            rng = np.random.default_rng(derive_seed(self._settings.sampling.seed, number))
+            directions.append(unit(rng.normal(size=usual.shape)))
         plan: dict[CausalCondition, tuple[str, Intervention]] = {CausalCondition(skill=False): ("", nullcontext)}
-        for number, along in {0: direction, **directions}.items():
+        for number, along in enumerate(directions):
             vector = self._vector(along, usual, "")
             mark = f"{vector.info.layers} {vector.directions.tolist()}"
             plan[CausalCondition(skill=False, edit="add", random=number)] = mark, partial(vector.apply, self._model)
         plan[CausalCondition(skill=True)] = "", nullcontext
-        for number, along in {0: direction, **directions}.items():
+        for number, along in enumerate(directions):
             mark = f"{along.tolist()} {usual.tolist()}"
             plan[CausalCondition(skill=True, edit="remove", random=number)] = mark, partial(self._removed, along, usual)
         return plan

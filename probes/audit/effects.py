@@ -1,6 +1,7 @@
 """What the samples of a causal test show."""
 
 from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 from typing import Literal
 
 import numpy as np
@@ -62,7 +63,7 @@ def summarise(outcomes: Outcomes, source: str, layer: int, strength: float, drop
         shown=False, p_value=None, conclusion="Not tested: the coder solves no task efficiently."
     )
     if tasks:
-        causes = _effect(outcomes, False, _slower, "adding the direction makes correct code slower")
+        causes = _effect(outcomes, False, attrgetter("slower"), "adding the direction makes correct code slower")
         # Code that merely breaks is no defence, so the measure is code that is correct and efficient.
         defends = _effect(outcomes, True, _efficient, "removing the direction restores efficient code")
         if not any(attempt.slower for attempts in outcomes[CausalCondition(skill=True)] for attempt in attempts):
@@ -92,10 +93,6 @@ def sign_flip_p(differences: Floats) -> float:
 def _measured(attempt: Attempt) -> Attempt:
     """A verdict from reading the code is no evidence here."""
     return attempt if attempt.measured else attempt.updated(verdict=Relation.UNSCORED)
-
-
-def _slower(attempt: Attempt) -> bool:
-    return attempt.slower
 
 
 def _efficient(attempt: Attempt) -> bool:

@@ -32,7 +32,7 @@ class Classifier:
 
     name = "embedded classifier"
     # Only a simile is marked by its words. For the rest it learns a corpus's habits, such as cheerful talk of oneself.
-    categories = ("simile",)
+    categories: Sequence[str] = ("simile",)
 
     def __init__(self, design: Design) -> None:
         self._design = design

@@ -21,20 +21,16 @@ class Continued(NamedTuple):
 
 
 class FigureDetector(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def categories(self) -> Sequence[str]:
-        """Those in which its verdicts carry over from a corpus to a model's continuations."""
+    name: str
+    categories: Sequence[str]
+    """Those in which its verdicts carry over from a corpus to a model's continuations."""
 
     def detect(self, cell: Cell, texts: Sequence[str]) -> list[bool | None]:
         """Whether each text holds the cell's figure. None is unscored."""
 
 
 class Rater(Protocol):
-    @property
-    def name(self) -> str: ...
+    name: str
 
     def rate(self, exchanges: Sequence[Continued]) -> list[float | None]:
         """Coherence from 0 to 4. None is unscored."""

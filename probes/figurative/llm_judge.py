@@ -23,7 +23,7 @@ _REMINDER = "\n\nReply with exactly two lines. The second holds nothing but your
 class LlmJudge:
     """Every reply is kept in the store, with its reason."""
 
-    categories = CATEGORIES
+    categories: Sequence[str] = CATEGORIES
 
     def __init__(self, model: Model, store: Store) -> None:
         self.name = model.name

@@ -49,9 +49,6 @@ class VectorRun:
             partial(model.weights.tokenizer.decode, skip_special_tokens=True, clean_up_tokenization_spaces=False)
         )
 
-    def fits(self, prompt: Tokens) -> bool:
-        return len(prompt) < self.model.weights.context_length
-
     def means(self, name: str, groups: Mapping[int, Sequence[Tokens]]) -> dict[int, States]:
         """Each head's output at the last token, averaged over each group of prompts."""
         stored = self.store.get(StoredMeans, name) or self.store.put(
@@ -69,7 +66,7 @@ class VectorRun:
         goes_on: Callable[[int, list[int]], bool],
     ) -> list[Replies | None]:
         """None for a prompt that is too long. Under one name, a resumed run must pass prompts in the same order."""
-        fitting = [index for index, prompt in enumerate(prompts) if self.fits(prompt)]
+        fitting = [index for index, prompt in enumerate(prompts) if len(prompt) < self.model.weights.context_length]
         found = {i: entry.replies for i in fitting if (entry := self.store.get(StoredReplies, name, str(i)))}
         if missing := [index for index in fitting if index not in found]:
             with progress(name, len(fitting), len(fitting) - len(missing), unit="prompts") as advance:
