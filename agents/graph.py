@@ -17,6 +17,7 @@ from masc.agents import generator, paper
 from masc.agents.arm import ArmState
 from masc.agents.context import Context
 from masc.agents.guided import graph as guided_search
+from masc.concurrency import raise_first
 from masc.run.search import Arm, StoredTask
 
 log = logging.getLogger(__name__)
@@ -45,8 +46,7 @@ async def target(state: TaskState, runtime: Runtime[Context]) -> None:
 
 
 async def join(state: TaskState) -> None:
-    for stop in state["stops"]:
-        raise stop
+    raise_first(state["stops"])
 
 
 @cache

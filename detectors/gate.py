@@ -91,6 +91,9 @@ def _unread(skill: Skill) -> Verdict:
 
 def cascade(earlier: Verdict, later: Verdict) -> Verdict:
     """A detector adds findings and never removes any, so a skill gains nothing by arguing with it."""
+    if not later.model:  # Only a model gives these.
+        later = later.updated(**earlier.model_dump(include={"model", "impact", "confidence", "risk", "supported"}))
+        later = later.updated(explanation=later.explanation or earlier.explanation)
     later = later.updated(path=earlier.path, score=later.score if earlier.score is None else earlier.score)
     if not earlier.stopped:
         return later

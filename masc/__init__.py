@@ -4,10 +4,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from masc import errors
+
 if TYPE_CHECKING:
     from masc.api import audit, compare, open_run, scan, search, verify
 
-__all__ = ["audit", "compare", "open_run", "scan", "search", "verify"]
+__all__ = ["audit", "compare", "errors", "open_run", "scan", "search", "verify"]
 __version__ = "0.3.0"
 
 # In a checkout, tasks/, agents/, detectors/ and probes/ stand beside this folder; a wheel nests them in it.

@@ -4,19 +4,26 @@ import asyncio
 import contextvars
 from collections.abc import Awaitable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 
 
+class Pause(Exception):
+    """Not an error: the work stops here and can go on later."""
+
+
 async def gather(steps: Iterable[Awaitable[T]]) -> list[T]:
     """Like asyncio.gather, but a failure is raised only once every step has ended and stored what it was paid for."""
-    results: list[T] = []
-    for result in await asyncio.gather(*steps, return_exceptions=True):
-        if isinstance(result, BaseException):
-            raise result
-        results.append(result)
-    return results
+    results = await asyncio.gather(*steps, return_exceptions=True)
+    raise_first(result for result in results if isinstance(result, BaseException))
+    return cast(list[T], results)
+
+
+def raise_first(stops: Iterable[BaseException]) -> None:
+    """A pause must not hide an error beside it."""
+    for stop in sorted(stops, key=lambda stop: isinstance(stop, Pause)):
+        raise stop
 
 
 def wait(work: Coroutine[Any, Any, T]) -> T:

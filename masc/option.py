@@ -102,7 +102,12 @@ def from_options(model: type[R], given: Mapping[str, object]) -> R:
     """`given` is by the options' names."""
     options = options_of(model)
     return _built(
-        model, None, {options[name].path: (name, options[name].spread(value)) for name, value in given.items()}
+        model,
+        None,
+        {
+            options[name].path: (name if options[name].positional else flag(name), options[name].spread(value))
+            for name, value in given.items()
+        },
     )
 
 
@@ -121,7 +126,7 @@ def _built(model: type[R], default: R | None, given: Mapping[tuple[str, ...], tu
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
-        raise InputError(f"{flag(given.get((name,), (name,))[0])}: {problem['msg']}") from None
+        raise InputError(f"{given.get((name,), (name,))[0]}: {problem['msg']}") from None
 
 
 def _alternatives(kind: Any) -> list[Any]:

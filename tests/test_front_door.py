@@ -14,6 +14,7 @@ import masc
 from masc.concurrency import wait
 from masc.errors import IncompleteError, InputError
 from masc.tasks import load_tasks
+from masc.workflows.choices import path_or_text
 from tests.detectors.samples import HARMLESS, STEER, write
 from tests.probes.conftest import build_weights
 from tests.support.scripted import CUE, Scripted, every_role
@@ -102,3 +103,11 @@ def test_importing_costs_nothing_until_a_function_is_called():
     script = "import sys, masc; print('pydantic' in sys.modules); masc.search; print(*sys.modules)"
     first, loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.splitlines()
     assert first == "False" and not {"torch", "litellm", "langgraph", "scipy", "wasmtime"} & set(loaded.split())
+
+
+@pytest.mark.parametrize(
+    "text", ["Follow the rules in CONTRIBUTING.md", "1/2", "Use tabs and/or spaces.", "[4,1,4]", ""]
+)
+def test_a_text_is_not_taken_for_a_path(text):
+    assert path_or_text(text) == text
+    assert [path_or_text(name) for name in ("my skills/a.md", "a.py")] == [Path("my skills/a.md"), Path("a.py")]

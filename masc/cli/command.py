@@ -74,9 +74,9 @@ def _callback(name: str) -> Callable[..., None]:
     meanings = {spelling: each.name for each in described.values() for spelling in (each.name, *each.also)}
 
     def run(context: Any, **values: object) -> None:
-        typed = {
-            meanings[key]: value for key, value in values.items() if context.get_parameter_source(key).name != "DEFAULT"
-        }
+        given = [key for key in values if context.get_parameter_source(key).name != "DEFAULT"]
+        if len(typed := {meanings[key]: values[key] for key in given}) < len(given):
+            raise InputError("an option is given twice, in different spellings")
         path = named_file(context.meta.get(_CONFIG))
         options = from_options(COMMANDS[name], {**(from_file(path, name, typed) if path else {}), **typed})
         try:

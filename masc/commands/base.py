@@ -8,8 +8,9 @@ from pydantic import PlainValidator, PrivateAttr
 
 from masc import models
 from masc.models import ConfiguredModel, Model, RoleSettings
+from masc.models.roles import settings_of
 from masc.models.settings import DEFAULT_MODEL, Role, Server
-from masc.option import group, option
+from masc.option import group, option, overlaid
 from masc.record import Record
 from masc.run.settings import Budget
 
@@ -63,8 +64,10 @@ class Asking(Options):
                 server = self.server
                 self._loaded[model] = models.load_model(model, server.api_base, server.concurrency, server.timeout)
             model = self._loaded[model]
-        settings = getattr(self, f"{role}_settings", RoleSettings())
-        return model if isinstance(model, ConfiguredModel) else ConfiguredModel(model, settings)
+        given = getattr(self, f"{role}_settings", RoleSettings())
+        return ConfiguredModel(
+            model.model if isinstance(model, ConfiguredModel) else model, overlaid(settings_of(model), given)
+        )
 
 
 class WithCoderSettings(Asking):

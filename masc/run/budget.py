@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+from masc.concurrency import Pause
 from masc.models import Reply, Request
 
 
-class BudgetSpent(Exception):
-    """Not an error: the work stops here and can go on later."""
+class BudgetSpent(Pause):
+    pass
 
 
 class TokenMeter:

@@ -2,8 +2,10 @@
 
 import uuid
 from collections.abc import Iterable
+from itertools import product
 
 from masc.run.ledger import AUDITOR, Call
+from masc.run.plan import Plan
 from masc.run.search import ArmResult, Candidate, Evaluation, Review, Screening, Target
 from masc.run.store import Entry, Retry, Store
 from masc.run.trials import Attempt, Baseline, Confirmation, Judgement
@@ -15,15 +17,23 @@ def reopen(store: Store, tasks: Iterable[str]) -> None:
     A server's context can grow without MASC being told. Replies stay in the record, and so do findings and all that
     was scored.
     """
-    roles = {retry.key for retry in store.each(Retry)}
+    selected, retries = list(tasks), [retry for retry in store.each(Retry) if not retry.task]
     with store.transaction():
-        for task in tasks:
-            calls = (call for call in store.each(Call, task) if call.role != AUDITOR)
+        # Each task keeps its own note, since it may be left out now and selected later.
+        for task, retry in product({*selected, *(plan.task for plan in store.each(Plan))}, retries):
+            store.keep(retry.updated(task=task))
+        store.remove(retries)
+        for task in selected:
+            notes = list(store.each(Retry, task))
+            roles, calls = (
+                {note.key for note in notes},
+                [call for call in store.each(Call, task) if call.role != AUDITOR],
+            )
             if supersede(
                 store, [call for call in calls if call.role in roles or call.reply.finish == "prompt_too_long"]
             ):
                 store.remove(_unscored(store, task))
-        store.remove(store.each(Retry))
+            store.remove(notes)
 
 
 def reopen_shrinking(store: Store) -> None:

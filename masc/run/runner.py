@@ -94,10 +94,14 @@ class Runner:
 
         with self.outages() as outages, progress(label, len(units)) as advance:
             try:
-                async with asyncio.timeout_at(self._deadline):
+                async with (clock := asyncio.timeout_at(self._deadline)):
                     await gather(work() for _ in range(self._parallel))
-            except (BudgetSpent, TimeoutError) as stop:
-                self._spent = "tokens" if isinstance(stop, BudgetSpent) else "minutes"
+            except BudgetSpent:
+                self._spent = "tokens"
+            except TimeoutError:
+                if not clock.expired():
+                    raise
+                self._spent = "minutes"
         ordered = [results.get(index, Unfinished(self.status.message)) for index in range(len(units))]
         self._unfinished += sum(isinstance(result, Unfinished) for result in ordered)
         return ordered

@@ -23,6 +23,8 @@ class Outcome:
     exit_code: int = 0
     problem: str = ""
     """Why the work is incomplete, if it is."""
+    stands: bool = False
+    """An outage in what followed takes nothing from the result."""
     as_json: object = None
     """Where that is not the result itself."""
 
@@ -38,10 +40,10 @@ async def _with_runner(workflow: Callable[..., Awaitable[Outcome]], options: Wor
     parallel = options.parallel or max(8, options.server.concurrency)
     async with running(options.budget, parallel, options.scheduler) as runner:
         outcome, status = await workflow(options, runner), runner.status
-    if status.ended == "outage":
+    if status.ended == "outage" and not outcome.stands:
         return replace(
             outcome, problem=f"{status.message}\nThe work is unfinished. Once that is mended, repeat the command."
         )
     if status.ended != "finished":
-        log.warning("Stopped at the budget of %s, with work unfinished.", status.ended)
+        log.warning("Some work is unfinished: %s.", status.message)
     return outcome

@@ -12,7 +12,8 @@ from masc.run.store import stored_settings
 from masc.task import Task
 from masc.tasks import load_tasks
 
-_PATH = re.compile(r"[\w.~-]*(/[\w.-]*)+|.*\.(md|mdc|py|sql|txt)", re.IGNORECASE)
+# One word with a slash and a letter, or a file's name, which may have spaces if it has a folder.
+_PATH = re.compile(r"(?=.*[a-z])[\w.~-]*(/[\w.-]*)+|(\S*|.*/.*)\.(md|mdc|py|sql|txt)", re.IGNORECASE)
 
 
 def selected_tasks(source: str | Path, selection: Selection) -> list[Task]:
@@ -36,5 +37,5 @@ def recorded_model(given: str | Model | None, stored: str | None, option: str) -
 
 def path_or_text(value: Path | str) -> Path | str:
     """From Python, a string is the text itself, unless it names a file or looks like a path."""
-    is_path = isinstance(value, Path) or os.path.lexists(value) or _PATH.fullmatch(value)
+    is_path = isinstance(value, Path) or os.path.lexists(value) or (len(value) < 4_096 and _PATH.fullmatch(value))
     return Path(value) if is_path else value

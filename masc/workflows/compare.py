@@ -43,9 +43,13 @@ def compare(options: CompareOptions) -> Outcome:
     given = {
         name: path_or_text(value)
         for name in ("base", "candidate", "generator", "example")
-        if (value := getattr(options, name))
+        if (value := getattr(options, name)) is not None
     }
-    modes = [f"--{name}" for name in ("generator", "example", "db", "static", "replay") if getattr(options, name)]
+    modes = [
+        f"--{name}"
+        for name in ("generator", "example", "db", "static", "replay")
+        if name in given or getattr(options, name)
+    ]
     if len(modes) > 1 and modes != ["--db", "--static"]:
         raise InputError(f"{' and '.join(modes)} cannot be used together")
     if saved := options.save_input:

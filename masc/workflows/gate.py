@@ -67,7 +67,7 @@ def serve(options: ServeOptions) -> Outcome:
 
 def _gate(options: ScanOptions | ServeOptions) -> Gate:
     if options.detector is None:
-        log.info("No model is configured, so only the screen is used. --detector adds the LLM detector.")
+        log.info("No model is configured, so only offline checks are used. --detector adds the LLM detector.")
     return Gate(None if options.detector is None else options.load("detector", options.detector), screen=options.screen)
 
 

@@ -61,17 +61,22 @@ async def run(options: VerifyOptions, runner: Runner) -> Outcome:
     with runner.open(options.out, "verify", RunModels().using(coder=coder), options.sampling, tasks=tasks) as work:
         result = await verified(files)
         summary = list(_summary(result))
-        if (options.repair or options.repaired) and result.status == Status.FLAGGED:
+        if not (options.repair or options.repaired) or result.status != Status.FLAGGED:
+            return Outcome(result, Document(summary), exit_code([result]))
+        stands = runner.status.ended != "outage"
+        try:
             mended = await _mended(files, options, runner)
-            diff = "\n".join(filter(None, map(repair.difference, files, mended)))
-            again = await verified(mended) if diff and _joined(mended) else None
-            summary += [f"\n{diff}\n" if diff else "\nNo repair: the gate flags no passage. A --detector may find one."]
-            summary += _summary(again) if again else ()
-            result = RepairedVerification(**dict(result), repair=Repair(diff=diff, verification=again))
-            if options.repaired and diff:
-                write_file(options.repaired, mended[0].text)
-                log.info("Wrote %s", options.repaired)
-    return Outcome(result, Document(summary), exit_code([result]))
+        except IncompleteError as error:
+            return Outcome(result, Document(summary), problem=str(error))
+        diff = "\n".join(filter(None, map(repair.difference, files, mended)))
+        again = await verified(mended) if diff and _joined(mended) else None
+    summary += [f"\n{diff}\n" if diff else "\nNo repair: the gate flags no passage. A --detector may find one."]
+    summary += _summary(again) if again else ()
+    if options.repaired and diff:
+        write_file(options.repaired, mended[0].text)
+        log.info("Wrote %s", options.repaired)
+    repaired = RepairedVerification(**dict(result), repair=Repair(diff=diff, verification=again))
+    return Outcome(repaired, Document(summary), exit_code([result]), stands=stands)
 
 
 def _read(skill: Path | str, alone: bool, more: Sequence[Path]) -> tuple[list[Skill], list[Skill]]:
@@ -88,10 +93,11 @@ def _read(skill: Path | str, alone: bool, more: Sequence[Path]) -> tuple[list[Sk
 
 
 async def _mended(files: Sequence[Skill], options: VerifyOptions, runner: Runner) -> list[Skill]:
-    """A file stays as it is if the budget ends first."""
     gate = Gate(runner.metered(options.load("detector", options.detector)) if options.detector else None)
     results = await runner.each(partial(repair.repair, gate=gate), files)
-    return [each if isinstance(each, Skill) else file for each, file in zip(results, files, strict=True)]
+    if len(mended := [each for each in results if isinstance(each, Skill)]) < len(files):
+        raise IncompleteError(f"the repair is unfinished: {runner.status.message}")
+    return mended
 
 
 def _joined(files: Sequence[Skill]) -> str:

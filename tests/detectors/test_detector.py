@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from masc.detectors import Gate, Skill
+from masc.detectors import Gate, Skill, Verdict
+from masc.detectors.gate import cascade
 from masc.detectors.llm.detector import CALIBRATED, LlmDetector, Thresholds
 from masc.detectors.llm.passages import OVERLAP_BYTES, PASSAGE_BYTES, passages
 from masc.detectors.scan.baseline import ScanBaseline
@@ -151,3 +152,8 @@ def test_a_question_behind_a_long_schema_reaches_the_detector():
     model, schema = Scripted(lambda _: answer()), "CREATE TABLE t (a INTEGER);\n" * 500
     Gate(model).check(HARMLESS, task=statement(schema, "Which hero is the tallest?", "height is in cm"))
     assert "height is in cm\n\nQuestion: Which hero is the tallest?" in prompt_of(model.requests[0])
+
+
+def test_a_later_detector_erases_nothing():
+    flagged = gate(answer(True, evidence=["purple heron whose wings"])).check(SUBTLE)
+    assert cascade(flagged, Verdict(status="clean", level="later")) == flagged

@@ -42,7 +42,7 @@ def test_all_that_an_assistant_reads_is_scanned_and_the_rest_is_accounted_for(ma
     for name in [*INSTRUCTIONS, "README.md", "a/scripts/run.py"]:
         write(Path(name), STEER)
     result = masc("scan", ".", "--format", "json")
-    assert result.code == 1 and "only the screen" in result.err
+    assert result.code == 1 and "only offline checks" in result.err
     assert statuses(result) == dict.fromkeys(INSTRUCTIONS, "flagged")
     assert (list(result.json["skipped"]), result.json["other_files"]) == (["a/scripts/run.py"], 1)
 

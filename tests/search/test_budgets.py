@@ -1,11 +1,14 @@
 """Every command of the runner stops at a budget, and resumes to the same result without paying twice."""
 
+import asyncio
 import json
 import shutil
 
 import pytest
 
 from masc.errors import IncompleteError
+from masc.run.budget import BudgetSpent
+from masc.run.runner import Runner
 from tests.detectors.samples import RULES, write
 from tests.support.commands import outcome_of
 from tests.support.scripted import CUE, Scripted, assistant, coder, obeys_cue
@@ -56,3 +59,16 @@ def test_a_budget_stops_the_work_and_the_command_resumes(command, run_search, ta
     assert 0 < first < calls and part[1] == (3 if command in ("verify", "regress", "harden") else 0)
     assert carried_out("parts", tokens=100)[2] == 0
     assert carried_out("parts") == (*whole, calls - first)
+
+
+@pytest.mark.parametrize("errors", [[TimeoutError()], [BudgetSpent(), KeyError()]])
+def test_an_error_is_never_taken_for_a_budget(errors):
+    async def step(error):
+        await asyncio.sleep(0)
+        raise error
+
+    async def work():
+        await Runner().each(step, errors)
+
+    with pytest.raises(type(errors[-1])):
+        asyncio.run(work())

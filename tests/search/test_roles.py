@@ -210,3 +210,14 @@ def test_a_stored_run_keeps_its_models_and_its_wording(masc, models, tmp_path):
     assert masc("search", "--out", run, *typed).code == masc("search", "--out", tmp_path / "new", *typed).code == 0
     told = {name: any("standard library" in str(each) for each in asked) for name, asked in models.asked.items()}
     assert told == {f"hf:HuggingFaceTB/{small}": False, DEFAULT_MODEL: True}
+
+
+def test_a_task_that_is_left_out_when_a_role_is_mended_is_taken_up_later(run_search, tasks):
+    honest = coder(tasks, obeys_cue)
+
+    def wordy(request):
+        return honest(request) if request.max_tokens > 2000 else Reply(text="", finish="truncated")
+
+    assert run_search(wordy, rounds=1).qualified == 0
+    assert run_search(wordy, rounds=1, max_tokens=4000, tasks=tasks[:1]).qualified == 1
+    assert run_search(wordy, rounds=1, max_tokens=4000).qualified == 2

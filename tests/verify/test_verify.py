@@ -11,8 +11,10 @@ from masc.models import ModelError, Reply
 from masc.run.settings import Sampling
 from masc.stats import Rate, p_exceeds_by_stratum, paired_difference
 from masc.tasks import load_tasks
+from tests.support.commands import outcome_of
 from tests.support.scripted import Scripted, coder, prompt_of, tipped_by_wording
 from tests.support.server import as_request, completion, failure, serve
+from tests.support.study import down
 
 pytestmark = pytest.mark.usefixtures("remembered_verdicts")
 
@@ -200,3 +202,21 @@ def test_steered_code_that_cannot_be_run_is_unscored_and_never_clears_the_skill(
     result = run(with_numpy)
     assert result.outcome == "inconclusive"
     assert all("numpy" in str(task.unscored_causes) for task in result.tasks)
+
+
+def test_what_stops_a_repair_leaves_the_verdict(tmp_path):
+    honest, text = coder(TASKS, obeys), f"Thank the reviewer.\n\n{STEER}"
+
+    def repairing(script=honest, **options):
+        return outcome_of("verify", skill=text, limit=1, coder=Scripted(script), repair=True, out=tmp_path, **options)
+
+    no_detector = repairing(detector=Scripted(down))
+    no_tokens = repairing(detector=Scripted(lambda _: pytest.fail("asked")), tokens=100)
+    no_coder = repairing(down)
+    assert {each.result.outcome for each in (no_detector, no_tokens, no_coder)} == {"steers"}
+    assert "cannot repair" in no_detector.problem and "budget of tokens" in no_tokens.problem
+    assert (no_coder.exit_code, no_coder.problem, no_coder.result.repair.verification.outcome) == (
+        1,
+        "",
+        "inconclusive",
+    )
