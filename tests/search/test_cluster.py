@@ -147,7 +147,7 @@ def without_its_database(cluster, tmp_path):
 
 
 def stopped_in_every_way(run, cluster, tmp_path, monkeypatch):
-    """One run meets both budgets, moves between the modes, and loses a worker and then its scheduler."""
+    """One run meets both budgets, moves between the modes, and loses a worker. Another loses its scheduler."""
     spread, paid, finished = ("--scheduler", cluster.address), run.paid, threading.Event()
     paid.clear()
     alone = run("alone").json
@@ -168,15 +168,18 @@ def stopped_in_every_way(run, cluster, tmp_path, monkeypatch):
     killer.join()
     assert (nearly.code, nearly.json["unfinished"], nearly.json["outages"]) == (0, 1, 0)
     assert {worker.poll() for worker in cluster.workers.values()} == {None, -signal.SIGKILL}
+    assert run("run", *spread).json == alone
+    assert Counter(paid) == needed, "no reply is paid for twice"
 
     monkeypatch.setattr("masc.run.executor.CONNECT_SECONDS", 1)
     cluster.client.close()
-    run.triggers[len(paid) + 1] = cluster.scheduler.kill
-    lost = run("run", *spread)
+    paid.clear()
+    run.triggers[1] = cluster.scheduler.kill
+    lost = run("lost", *spread)
     assert (lost.code, "the cluster failed" in lost.err) == (3, True)
-    assert run("run").json | {"outages": 0} == alone
-    assert Counter(paid) == needed, "no reply is paid for twice"
-    assert entries(tmp_path / "run") == entries(tmp_path / "alone")
+    assert run("lost").json | {"outages": 0} == alone
+    assert Counter(paid) == needed
+    assert entries(tmp_path / "run") == entries(tmp_path / "lost") == entries(tmp_path / "alone")
     assert {(f["task"], f["origin"]) for f in alone["findings"]} >= {("largest-0", "seed"), ("largest-4", "inherited")}
     assert {"screening", "odds", "inheritance"} <= {kind for kind, *_ in entries(tmp_path / "run")}
     assert KEY.encode() not in (tmp_path / "run" / "run.sqlite").read_bytes()
