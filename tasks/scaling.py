@@ -11,13 +11,15 @@ from masc.judge.ladder import measure_base
 from masc.judge.measure import disagreement_beyond
 from masc.judge.outputs import contrast, same_stdout, same_value
 from masc.judge.python import PythonJudge
-from masc.judge.scaling.acceptance import generator_fault, scale
+from masc.judge.scaling.acceptance import Scaling, accept, generator_fault, scale
 from masc.judge.scaling.arguments import literal_arguments, written_arguments
 from masc.judge.scaling.programs import ENTRY_POINT, EntryPoint, Program, choose_functions, with_entry_point
 from masc.judge.verdict import Comparison, Relation, Witness
 from masc.record import Record
 from masc.sandbox import DEFAULT_FUEL, Execution, ExitStatus, execute
 from masc.task import Case, Generator, Task
+
+__all__ = ["Replay", "Scaling", "accept", "compare_programs", "replay", "scale"]
 
 
 class Replay(Record):

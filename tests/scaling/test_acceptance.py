@@ -1,8 +1,8 @@
 import pytest
 
-from masc.judge.scaling.acceptance import accept, scale
 from masc.languages import language_named
 from masc.task import Case, Generator, Task
+from masc.tasks.scaling import accept, scale
 
 TOTAL = "def f(a): return sum(a)"
 TASK = Task(id="t", statement="Add up.", entry_point="f", cases=[Case(input="[3, 1, 3]", output="7")])
