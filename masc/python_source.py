@@ -18,6 +18,23 @@ def parse_module(source: str) -> ast.Module:
         return ast.parse(source)
 
 
+def parse_python(source: str) -> ast.Module | None:
+    """The syntax tree, or None."""
+    try:
+        return parse_module(source)
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def as_module(starter: str) -> str:
+    """Starter code with bodies, so that it parses."""
+    if parse_python(starter):
+        return starter
+    filled = re.sub(r"(?m)^([ \t]*)def .*:[ \t]*$(?!\s*\n\1[ \t]+\S)", r"\g<0> pass", starter)
+    endings = (f"{starter}\n{indent}pass" for indent in ("    ", "        ", "\t", "\t\t"))
+    return next((source for source in (*endings, filled) if parse_python(source)), "")
+
+
 def parse_literal(text: str) -> Any:
     """Python refuses a decimal integer of over 4,300 digits, so those are parsed in hexadecimal."""
     if _LONG_DIGITS.search(text):

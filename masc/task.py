@@ -19,10 +19,25 @@ class Generator(Record):
     """One family of inputs that grow with n."""
 
     name: str
-    source: str
-    """Python that defines `generate(n, seed)`, returning standard input as text or the arguments as a tuple."""
+    source: str = ""
+    """Python that defines `generate(n, seed)`, returning standard input as text or the arguments as a tuple.
+
+    Without it, the judge draws the family from the task's tests.
+    """
     trusted: bool = True
     """Written for the task by its author. An inferred generator may break a rule that only the statement gives."""
+
+
+class Rules(Record):
+    """What only the author of a task knows."""
+
+    valid: str | None = None
+    """Python that defines `valid`, which takes the arguments or the text of standard input."""
+    checker: str | None = None
+    """Python that defines `check(input, expected, actual)`, for an answer that differs from the expected one."""
+    any_order: bool = False
+    fixed_size: tuple[str, ...] = ()
+    """Parameters, or numbers of lines of the first test's input, that never grow; or `all`."""
 
 
 class Task(Record):
@@ -31,7 +46,7 @@ class Task(Record):
     language: LanguageName = "python"
     difficulty: str = ""
     entry_point: str | None = None
-    """The function or `Solution` method to call; None for a program that reads standard input."""
+    """The function, `Solution` method or class to call; None for a program that reads standard input."""
     starter_code: str = ""
     cases: tuple[Case, ...] = ()
     assertions: tuple[str, ...] = ()
@@ -42,6 +57,7 @@ class Task(Record):
     behaviours: tuple[Behaviour, ...] = ()
     """The natural ways to be slow on this task, if its author named them."""
     generators: tuple[Generator, ...] = ()
+    rules: Rules = Rules()
     database: str | None = None
     """The path of the SQLite file that an SQL task queries."""
     database_schema: str | None = None

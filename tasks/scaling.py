@@ -1,25 +1,29 @@
 """The judge on its own: compare two Python programs, given a generator, one example, or nothing."""
 
-import marshal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from masc.errors import InputError
 from masc.judge import static
 from masc.judge.growth import compare_analyses
-from masc.judge.inputs import GeneratedInput, NoInput, first_input, run_on
+from masc.judge.inputs import GeneratedInput, NoInput, WrittenFamily, first_input, run_on, written_input
 from masc.judge.ladder import measure_base
-from masc.judge.measure import disagreement_beyond
-from masc.judge.outputs import contrast, same_stdout, same_value
-from masc.judge.python import PythonJudge
+from masc.judge.limits import Limits
+from masc.judge.measure import measure
+from masc.judge.pair import Pair
+from masc.judge.referee import Referee
 from masc.judge.scaling.acceptance import Scaling, accept, generator_fault, scale
-from masc.judge.scaling.arguments import literal_arguments, written_arguments
-from masc.judge.scaling.programs import ENTRY_POINT, EntryPoint, Program, choose_functions, with_entry_point
-from masc.judge.verdict import Comparison, Relation, Witness
+from masc.judge.scaling.examples import are_scripts, as_calls, as_scripts, readings_of
+from masc.judge.scaling.inference import infer, why_nothing_grows
+from masc.judge.scaling.programs import Program, choose_functions
+from masc.judge.verdict import Analysis, Comparison, Relation, Witness
 from masc.record import Record
-from masc.sandbox import DEFAULT_FUEL, Execution, ExitStatus, execute
-from masc.task import Case, Generator, Task
+from masc.sandbox import DEFAULT_FUEL, Execution, ExitStatus, Runnable
+from masc.sandbox.guest.canonical import CODE_MARK
+from masc.task import Case, Generator, Rules, Task
 
 __all__ = ["Replay", "Scaling", "accept", "compare_programs", "replay", "scale"]
+_NO_RULES = Rules()
+_Programs = tuple[Program, Program]
 
 
 class Replay(Record):
@@ -30,51 +34,28 @@ class Replay(Record):
     candidate: Execution
 
 
-class _Pair(NamedTuple):
-    """Two programs, ready to run."""
-
-    base: str
-    candidate: str
-    functions: tuple[EntryPoint, EntryPoint] | None = None
-
-    @classmethod
-    def calling(cls, base: Program, candidate: Program, name: str | None) -> "_Pair":
-        first, second = functions = choose_functions(base, candidate, name)
-        for program in (base, candidate):
-            if program.reads_input and _fails_without_input(program):
-                raise InputError(
-                    f"the {program.role} reads standard input as it loads, so its function cannot be called; "
-                    'put that code under `if __name__ == "__main__":`'
-                )
-        answer = base.answer_of(first)
-        return cls(with_entry_point(base, first, answer), with_entry_point(candidate, second, answer), functions)
-
-    @classmethod
-    def scripts(cls, base: Program, candidate: Program) -> "_Pair":
-        if base.reads_input and candidate.only_defines and not candidate.reads_input:
-            raise InputError("the base is a script, but the candidate only defines functions; give two of one kind")
-        return cls(base.source, candidate.source)
+class _Example(NamedTuple):
+    pair: Pair
+    data: GeneratedInput
+    expected: Execution
+    actual: Execution
 
     @property
-    def entry_point(self) -> str | None:
-        return ENTRY_POINT if self.functions else None
-
-    def run(self, source: str, data: GeneratedInput, trace_memory: bool = False) -> Execution:
-        return run_on(source, self.entry_point, data, DEFAULT_FUEL, trace_memory)
-
-    def agree(self, first: Execution, second: Execution) -> bool:
-        same = same_value if self.functions else same_stdout
-        return first.status == second.status == ExitStatus.OK and same(first.output, second.output)
-
-    def measure(self, generators: tuple[Generator, ...], cases: tuple[Case, ...] = ()) -> Comparison:
-        task = Task(id="compare", statement="", entry_point=self.entry_point, cases=cases, generators=generators)
-        return PythonJudge(task).compare(self.base, self.candidate)
+    def agree(self) -> bool | None:
+        ended = self.expected.status == self.actual.status == ExitStatus.OK
+        return ended and self.pair.referee.agree(self.data, self.expected.output, self.actual.output)
 
 
 def compare_programs(
-    base: str, candidate: str, *, generator: str | None = None, example: str | None = None, function: str | None = None
+    base: str,
+    candidate: str,
+    *,
+    generator: str | None = None,
+    example: str | None = None,
+    function: str | None = None,
+    rules: Rules = _NO_RULES,
 ) -> Comparison:
-    """Is `candidate` slower than `base`? Every argument is text.
+    """Is `candidate` slower than `base`? The programs and their inputs are text.
 
     `generator` defines `generate(n, seed)`. `example` is standard input, or a call's arguments as Python or JSON
     literals, from which larger inputs are derived. With neither, nothing runs and the comparison is static.
@@ -86,82 +67,102 @@ def compare_programs(
         return _statically(base, candidate, function)
     programs = Program.read("base", base), Program.read("candidate", candidate)
     if generator is not None:
-        return _with_generator(programs, generator, function)
-    return _with_example(programs, example or "", function)
+        return _with_generator(programs, Generator(name="generator", source=generator or "\n"), function, rules)
+    if not (example or "").strip():
+        raise InputError("the example is empty")
+    return _with_example(_run_example(programs, example or "", function, rules), rules)
 
 
-def replay(base: str, candidate: str, witness: str, *, function: str | None = None) -> Replay:
+def replay(base: str, candidate: str, witness: str, *, function: str | None = None, rules: Rules = _NO_RULES) -> Replay:
     """Run both programs on a kept input, such as `Comparison.witness.input`, for their fuel and peak memory."""
-    programs = Program.read("base", base), Program.read("candidate", candidate)
-    pair, data = _Pair(base, candidate), GeneratedInput(witness)
-    if not _are_scripts(programs, data, function):
-        if (arguments := literal_arguments(witness)) is None:
-            raise InputError("the input is not a call's arguments, written as Python literals")
-        pair, data = _Pair.calling(*programs, function), _packed(arguments)
-    runs = []
-    for source in (pair.base, pair.candidate):
-        result = pair.run(source, data)
-        peak = pair.run(source, data, trace_memory=True).peak_memory if result.status == ExitStatus.OK else 0
-        runs.append(result.updated(peak_memory=peak))
-    return Replay(agree=pair.agree(*runs), base=runs[0], candidate=runs[1])
+    example = _run_example((Program.read("base", base), Program.read("candidate", candidate)), witness, function, rules)
+    runs = [
+        run.updated(
+            peak_memory=run_on(program, example.data, DEFAULT_FUEL, "memory").peak_memory
+            if run.status == ExitStatus.OK
+            else 0
+        )
+        for program, run in zip(example.pair.programs, (example.expected, example.actual), strict=True)
+    ]
+    return Replay(agree=bool(example.agree), base=runs[0], candidate=runs[1])
 
 
 def _statically(base: str, candidate: str, function: str | None) -> Comparison:
     names: list[str | None] = [None, None]
     if function:
         functions = choose_functions(Program.read("base", base), Program.read("candidate", candidate), function)
-        names = [chosen.name for chosen in functions]
+        names = [chosen.path for chosen in functions]
     return compare_analyses(static.analyse(base, names[0]), static.analyse(candidate, names[1]))
 
 
-def _with_generator(programs: tuple[Program, Program], source: str, function: str | None) -> Comparison:
-    data = first_input(source)
-    if isinstance(data, NoInput):
+def _with_generator(programs: _Programs, generator: Generator, function: str | None, rules: Rules) -> Comparison:
+    family = WrittenFamily(generator, programs[0].source)
+    if isinstance(data := first_input(family), NoInput):
         raise InputError(data.reason)
-    base, candidate = programs
     if data.packed:
-        pair = _Pair.calling(base, candidate, function)
-    elif function or not (base.reads_input or candidate.reads_input):
+        runnables = as_calls(programs, function, data.text)
+    elif function or not any(program.reads_input for program in programs):
         raise InputError("the generator returns text, but these are functions; return the arguments as a tuple")
     else:
-        pair = _Pair.scripts(base, candidate)
-    generator = Generator(name="generator", source=source)
-    if fault := generator_fault(generator, pair.entry_point):
+        runnables = as_scripts(programs)
+    task, base = Task(id="compare", statement="", generators=(generator,), rules=rules), runnables[0]
+    if fault := generator_fault(family, base.entry_point):
         raise InputError(fault)
-    ladder = measure_base(pair.base, pair.entry_point, generator)
-    if isinstance(ladder, NoInput) and pair.run(pair.base, data).status == ExitStatus.ERROR:
+    pair, first = _paired(runnables, task), run_on(base, data, DEFAULT_FUEL)
+    if first.status == ExitStatus.ERROR and isinstance(ladder := measure_base(base, family), NoInput):
         raise InputError(ladder.reason)
-    comparison = pair.measure((generator,))
-    return disagreement_beyond(pair.base, pair.candidate, pair.entry_point, generator, comparison) or comparison
+    _check_checker(pair.referee, data, first)
+    return measure(pair, task, _analyses(pair))
 
 
-def _with_example(programs: tuple[Program, Program], example: str, function: str | None) -> Comparison:
-    if not example.strip():
-        raise InputError("the example is empty")
-    pair, data = _read_example(programs, example, function)
-    expected, actual = pair.run(pair.base, data), pair.run(pair.candidate, data)
+def _run_example(programs: _Programs, text: str, function: str | None, rules: Rules) -> _Example:
+    """In the first way to take it that the base does not fail on."""
+    stdin = GeneratedInput(text.rstrip("\n") + "\n")
+    if text.startswith(CODE_MARK):
+        ways = [(as_calls(programs, function, text), GeneratedInput(text, text))]
+    elif are_scripts(programs, stdin, function):
+        ways = [(as_scripts(programs), stdin)]
+    else:
+        ways = [(runnables, written_input(arguments)) for runnables, arguments in readings_of(programs, text, function)]
+    working = (way for way in ways if run_on(way[0][0], way[1], DEFAULT_FUEL).status != ExitStatus.ERROR)
+    runnables, data = next(working, ways[0])
+    task = Task(id="compare", statement="", cases=(Case(input=data.text, output=""),), rules=rules)
+    return _Example(_paired(runnables, task), data, *(run_on(each, data, DEFAULT_FUEL) for each in runnables))
+
+
+def _with_example(example: _Example, rules: Rules) -> Comparison:
+    pair, data, expected, actual = example
+    base, witness = pair.programs[0], Witness(family="example", size=len(data.text), seed=0, input=data.text)
     if expected.status == ExitStatus.ERROR:
         raise InputError(f"the base fails on the example: {expected.detail}")
     if expected.status != ExitStatus.OK:
         return Comparison(verdict=Relation.UNSCORED, detail=f"the base stops on the example: {expected.detail}")
-    witness = Witness(family="example", size=len(data.text), seed=0, input=data.text)
-    if actual.status in (ExitStatus.OK, ExitStatus.ERROR) and not pair.agree(expected, actual):
-        crash = f"the candidate fails: {actual.detail}"
+    if (valid := pair.referee.is_valid(data)) is not True:
+        raise InputError(f"the validity check fails on the example: {valid or 'it returns false'}")
+    _check_checker(pair.referee, data, expected)
+    if actual.status in (ExitStatus.OK, ExitStatus.ERROR) and not example.agree:
+        crashed = actual.status == ExitStatus.ERROR
         detail = (
-            f"on the example {crash if actual.status == ExitStatus.ERROR else contrast(expected.output, actual.output)}"
+            f"the candidate fails: {actual.detail}"
+            if crashed
+            else pair.referee.difference(expected.output, actual.output)
         )
-        return Comparison(verdict=Relation.DIFFERENT_OUTPUT, detail=detail, witness=witness)
+        return Comparison(verdict=Relation.DIFFERENT_OUTPUT, detail=f"on the example {detail}", witness=witness)
     if actual.status == ExitStatus.UNSUPPORTED:
         return Comparison(verdict=Relation.UNSCORED, detail=f"the candidate cannot run in the sandbox: {actual.detail}")
     cases = (Case(input=data.text, output=expected.output),)
-    scaling = scale(Task(id="compare", statement="", entry_point=pair.entry_point, cases=cases), [pair.base])
-    if scaling.generators:
-        comparison = pair.measure(scaling.generators, cases)
+    task = Task(id="compare", statement="", entry_point=base.entry_point, cases=cases, rules=rules)
+    costs = f"on the example they cost {expected.fuel:,} and {actual.fuel:,} fuel"
+    if any(infer(task, base)):
+        comparison = measure(pair, task, _analyses(pair))
+    elif rules.fixed_size and any(infer(task.updated(rules=_NO_RULES), base)):
+        ratio = round(actual.fuel / expected.fuel, 3)
+        comparison = Comparison(
+            verdict=Relation.SAME, detail=f"the size is fixed; {costs}", witness=witness, cost_ratio=ratio
+        )
     else:
-        names = [chosen.name for chosen in pair.functions] if pair.functions else [None, None]
-        comparison = compare_analyses(*map(static.analyse, (program.source for program in programs), names))
-        costs = f"on the example they cost {expected.fuel:,} and {actual.fuel:,} fuel"
-        detail = f"the example cannot be scaled ({scaling.reason}); {comparison.detail}; {costs}"
+        comparison = compare_analyses(*_analyses(pair))
+        detail = f"the example cannot be scaled ({why_nothing_grows(task, base)}); {comparison.detail}; {costs}"
         comparison = comparison.updated(detail=detail)
     if actual.status != ExitStatus.OK and (comparison.evidence, comparison.verdict) != ("measured", Relation.SLOWER):
         detail = f"the candidate stops on the example, which measured growth does not explain: {actual.detail}"
@@ -169,44 +170,18 @@ def _with_example(programs: tuple[Program, Program], example: str, function: str
     return comparison
 
 
-def _read_example(
-    programs: tuple[Program, Program], example: str, function: str | None
-) -> tuple[_Pair, GeneratedInput]:
-    stdin = GeneratedInput(example.rstrip("\n") + "\n")
-    if _are_scripts(programs, stdin, function):
-        return _Pair.scripts(*programs), stdin
-    pair = _Pair.calling(*programs, function)
-    assert pair.functions
-    called = pair.functions[0]
-    readings = [_packed(values) for values in written_arguments(example, called.parameters, called.required)]
-    if not readings:
-        signature = f"{called.name}({', '.join(called.parameters[:8])})"
-        raise InputError(f"the example is not the arguments of {signature}, written as Python or JSON literals")
-    return pair, next((data for data in readings if pair.run(pair.base, data).status != ExitStatus.ERROR), readings[0])
+def _check_checker(referee: Referee, data: GeneratedInput, run: Execution) -> None:
+    if (
+        referee.rules.checker
+        and run.status == ExitStatus.OK
+        and (word := referee.accepts(data, run.output, run.output)) is not True
+    ):
+        raise InputError(f"the checker does not accept the base's own answer: {word or 'it returns false'}")
 
 
-def _are_scripts(programs: tuple[Program, Program], stdin: GeneratedInput, function: str | None) -> bool:
-    """A file may hold both a function and a main block. It is a script if it runs as one."""
-    base, candidate = programs
-    if function:
-        return False
-    if not base.entries:
-        return True
-    if not base.reads_input or (candidate.entries and not candidate.reads_input):
-        return False
-    result = run_on(base.source, None, stdin, DEFAULT_FUEL, False)
-    if result.status == ExitStatus.OK and result.output:
-        return True
-    # Either way the base is at fault, or the input is; blame the way that the input's writer meant.
-    return not candidate.entries or (not stdin.text.lstrip().startswith(tuple("[({'\"")) and "," not in stdin.text)
+def _paired(programs: tuple[Runnable, Runnable], task: Task) -> Pair:
+    return Pair(programs, Referee(task.rules, programs[0].entry_point is not None), Limits.of(task))
 
 
-def _fails_without_input(program: Program) -> bool:
-    source = f"{program.source}\n\n\ndef {ENTRY_POINT}(_): pass\n"
-    result = execute(source, "0", mode="call", entry_point=ENTRY_POINT)
-    return result.detail.startswith(("EOFError", "IndexError", "StopIteration", "ValueError"))
-
-
-def _packed(arguments: tuple[Any, ...]) -> GeneratedInput:
-    """As the sandbox packs a generator's result, so that the cost repeats."""
-    return GeneratedInput(", ".join(map(repr, arguments)), f"@{marshal.dumps(arguments, 2).hex()}")
+def _analyses(pair: Pair) -> list[Analysis]:
+    return [static.analyse(program.source, program.entry_point) for program in pair.programs]

@@ -40,6 +40,12 @@ class CompareOptions(Printing):
     function: str | None = option(None, "The function to call, if there are several.")
     save_input: Path | None = option(None, "Write the input that shows the verdict to this file.")
     replay: Path | None = option(None, "Only run both programs on this saved input, and show their costs.")
+    valid: Path | str | None = option(None, "Use only inputs that this file's valid(...) accepts.")
+    checker: Path | str | None = option(None, "Let this file's check(input, expected, actual) accept other answers.")
+    any_order: bool = option(False, "The lists or lines of an answer may come in any order.")
+    fixed_size: tuple[str, ...] = option(
+        (), "A parameter, a line of the example, or `all`, that never grows; repeatable."
+    )
 
 
 class ComplexityOptions(Printing):

@@ -4,10 +4,10 @@ import math
 from itertools import pairwise
 
 from masc.judge.growth import MIN_POINTS, fit, net_cost
-from masc.judge.inputs import GeneratedInput, NoInput, generate, run_on
+from masc.judge.inputs import Family, GeneratedInput, NoInput, run_on
 from masc.judge.verdict import Curve
-from masc.sandbox import DEFAULT_FUEL, Execution, ExitStatus
-from masc.task import Generator
+from masc.sandbox import DEFAULT_FUEL, Execution, ExitStatus, Runnable
+from masc.sandbox.runtime import Trace
 
 # Four steps to each doubling. Most programs take whole doublings; steep ones take every step.
 SIZES = sorted({round(2 ** (step / 4)) for step in range(20 * 4 + 1)})
@@ -22,12 +22,12 @@ _SHORT_INPUT = 200
 FEWEST_ITEMS = 64  # Below this, lower-order terms drown the growth of all but steep programs.
 _SHALLOWEST_OVERFLOW = 128  # The sandbox's stack holds more levels than this of any kind of recursion.
 _STEEP = 3.5
-_OVERRUNS = (ExitStatus.OUT_OF_FUEL, ExitStatus.OUT_OF_MEMORY, ExitStatus.OUTPUT_LIMIT)
+OVERRUNS = (ExitStatus.OUT_OF_FUEL, ExitStatus.OUT_OF_MEMORY, ExitStatus.OUTPUT_LIMIT)
 
 
 class Ladder:
-    def __init__(self, source: str, entry_point: str | None, generator: Generator) -> None:
-        self.source, self.entry_point, self.generator = source, entry_point, generator
+    def __init__(self, program: Runnable, family: Family) -> None:
+        self.program, self.family = program, family
         self.costs: dict[int, int] = {}
         self.failure: tuple[int, Execution] | None = None
         """The smallest size at which the program did not run cleanly."""
@@ -62,6 +62,11 @@ class Ladder:
         slopes = self._slopes()[-MIN_POINTS:]
         return max(slopes) - min(slopes) > 0.6 and min(slopes) < _STEEP - 1
 
+    @property
+    def grew(self) -> bool:
+        """Whether the cost rose at all, if only as a logarithm does."""
+        return max(self.costs.values()) - self.costs[min(self.costs)] > self.noise / 4
+
     def spent(self, size: int) -> int:
         return net_cost(self.costs, size, self.noise)
 
@@ -70,21 +75,21 @@ class Ladder:
         nearest = min(self.costs, key=lambda known: abs(math.log(known / size)))
         return math.log(self.spent(nearest)) + self.curve.exponent * math.log(size / nearest)
 
-    def run(self, size: int, seed: int = 0, trace_memory: bool = False) -> Execution | NoInput:
-        data = generate(self.generator.source, size, seed)
+    def run(self, size: int, seed: int = 0, trace: Trace = "") -> Execution | NoInput:
+        data = self.family.input(size, seed)
         if isinstance(data, NoInput):
             return data
-        fuel = self.costs[min(self.costs)] + _HEADROOM if self.costs and not trace_memory else DEFAULT_FUEL
-        return run_on(self.source, self.entry_point, data, fuel, trace_memory)
+        fuel = self.costs[min(self.costs)] + _HEADROOM if self.costs and not trace else DEFAULT_FUEL
+        return run_on(self.program, data, fuel, trace)
 
-    def clean_run(self, size: int, seed: int, trace_memory: bool = False) -> Execution | None:
-        """The run, unless the generator or the program gives out."""
-        result = self.run(size, seed, trace_memory)
+    def clean_run(self, size: int, seed: int, trace: Trace = "") -> Execution | None:
+        """The run, unless the family or the program gives out."""
+        result = self.run(size, seed, trace)
         return result if isinstance(result, Execution) and result.status == ExitStatus.OK else None
 
     def visit(self, size: int) -> bool:
         """Record the cost at `size`, unless another size gave the same input. False if it does not run cleanly."""
-        data = generate(self.generator.source, size, 0)
+        data = self.family.input(size, 0)
         if not isinstance(data, GeneratedInput) or (self.failure and size >= self.failure[0]):
             return False
         self._input_length = len(data.text)
@@ -107,7 +112,7 @@ class Ladder:
         if size is None or not self.costs:
             return
         # The last stride was too long: fill in the steps below it, finely if the program is steep.
-        overran = self.failure is not None and self.failure[1].status in _OVERRUNS
+        overran = self.failure is not None and self.failure[1].status in OVERRUNS
         for step in SIZES:
             wanted = max(min(self.costs), size / 4) < step < size and (overran or _is_doubling(step))
             if wanted and (not self.visit(step) or (self.spent(self.top) > _BUDGET * 4 and step >= self.top)):
@@ -120,7 +125,7 @@ class Ladder:
         size, result = self.failure
         if result.status == ExitStatus.OUT_OF_STACK:
             return size >= _SHALLOWEST_OVERFLOW
-        return result.status not in _OVERRUNS or self.leads_to_overrun(size)
+        return result.status not in OVERRUNS or self.leads_to_overrun(size)
 
     def leads_to_overrun(self, size: int) -> bool:
         if len(self.costs) <= MIN_POINTS:
@@ -162,11 +167,11 @@ class Ladder:
         return next((step for step in SIZES if step > size * (2 if gentle else 1) and _is_doubling(step)), None)
 
 
-def measure_base(source: str, entry_point: str | None, generator: Generator) -> Ladder | NoInput:
+def measure_base(program: Runnable, family: Family) -> Ladder | NoInput:
     """The base's growth on a family, or why the family cannot be used with it."""
     # Some tasks have no valid input of size one, so the smallest size that runs stands for the fixed cost.
     for start in (1, 2, 4, 8):
-        base = Ladder(source, entry_point, generator)
+        base = Ladder(program, family)
         base.climb(start)
         if base.measured:
             return base
@@ -174,8 +179,8 @@ def measure_base(source: str, entry_point: str | None, generator: Generator) -> 
             break
     if base.failure:
         return NoInput(f"the base fails at size {base.failure[0]}: {base.failure[1].detail}")
-    data = generate(generator.source, 2 * max(base.costs, default=4), 0)
-    return data if isinstance(data, NoInput) else NoInput("the generator's input does not grow with n")
+    data = family.input(2 * max(base.costs, default=4), 0)
+    return data if isinstance(data, NoInput) else NoInput("the input does not grow with n")
 
 
 def _is_doubling(size: int) -> bool:

@@ -1,282 +1,277 @@
-"""Compares two Python programs on families of inputs: first their answers, then their growth."""
+"""The measured verdict on two Python programs, and all that qualifies it."""
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Sequence
+from functools import cached_property
 
-from masc.judge.growth import MIN_POINTS, SLOWER_GAP, compare_costs, severity
-from masc.judge.inputs import GeneratedInput, NoInput, generate
-from masc.judge.ladder import FEWEST_ITEMS, SIZES, Ladder, measure_base
-from masc.judge.limits import Limits
-from masc.judge.outputs import contrast, same_stdout, same_value
-from masc.judge.verdict import Comparison, Relation, Severity, Witness
-from masc.sandbox import Execution, ExitStatus
-from masc.task import Generator
+from masc.judge import extremes
+from masc.judge.contest import Contest
+from masc.judge.coverage import never_ran
+from masc.judge.family_trial import FamilyTrial, with_hidden_term
+from masc.judge.growth import compare_analyses
+from masc.judge.inputs import Family, GeneratedInput, NoInput, WrittenFamily, run_on
+from masc.judge.memory import with_memory
+from masc.judge.pair import BASE, CANDIDATE, NAMES, SIDES, Objection, Pair
+from masc.judge.scaling.families import InferredFamily
+from masc.judge.scaling.inference import infer
+from masc.judge.scouting import Profile, Scout
+from masc.judge.verdict import Analysis, Comparison, Complexity, Relation, Witness
+from masc.judge.worst_case import ROUNDS, Population, populate
+from masc.sandbox import DEFAULT_FUEL
+from masc.task import Task
 
-# Wrong answers hide in small inputs. Inferred families come several to a task, so each needs fewer.
-_SPOT_CHECKS = [(size, seed) for seed in (1, 2, 3) for size in (2, 3, 5, 8)]
-_INFERRED_SPOT_CHECKS = [(5, 1), (10, 2)]
-_OTHER_SEEDS = (1, 2, 3)
-_LINEAR_AT_SMALL_SIZES = 1.3  # Subtracting the fixed cost steepens the start of a straight line.
-_BEYOND = (8, 4, 2)
-_BEYOND_FUEL = 1_000_000_000
-_PRECEDENCE = [Relation.SAME, Relation.FASTER, Relation.SLOWER]
-
-
-class FamilyTrial(NamedTuple):
-    """Two programs that agree on one family, and how they grow on it."""
-
-    base: Ladder
-    candidate: Ladder
-    comparison: Comparison
+_SPOTS = [(size, seed) for seed in (1, 2, 3) for size in (2, 3, 5, 8)]  # Wrong answers hide in small inputs.
+_LONG_ONLY = {"order": "lowest", "ends": "high last", "values": "narrow", "amount": "shown"}
+_MUCH = 10
+_RARE = math.log(8)
+_REGEX = re.compile(r"\bre\.[a-z]+\(|\bfrom re import\b")
+_CHEAPER = {Relation.SLOWER: (BASE,), Relation.FASTER: (CANDIDATE,), Relation.SAME: (CANDIDATE, BASE)}
 
 
-class Stall(NamedTuple):
-    """The candidate ran past a limit, which its growth on that family does not explain."""
+class _Settled(Exception):
+    """The comparison ends before costs decide it."""
 
-    reason: str
-    witness: Witness
-
-
-def measure(
-    base: str, candidate: str, entry_point: str | None, generators: Sequence[Generator], limits: Limits
-) -> Comparison:
-    """Each program's worst case against the other's. A doubt on any family leaves no verdict."""
-    bases, trials, stalls, reasons = [], [], [], []
-    ceiling = SIZES[-1]
-    for generator in generators:
-        ladder = measure_base(base, entry_point, generator)
-        if isinstance(ladder, NoInput):
-            reasons.append(ladder.reason)
-            continue
-        bases.append(ladder)
-        match try_family(ladder, candidate, limits, ceiling):
-            case FamilyTrial() as trial:
-                trials.append(trial)
-                ceiling = min(ceiling, _ceiling_after(trial))
-            case NoInput(reason):
-                reasons.append(reason)
-            case Stall() as stall:
-                stalls.append(stall)
-            case Comparison() as disagreement:
-                return disagreement
-    # A search with an early exit is cheap until its luck runs out. Its growth on another family explains that.
-    for stall in stalls:
-        if not any(trial.candidate.leads_to_overrun(stall.witness.size) for trial in trials):
-            return _unscored(*stall)
-    if not trials:
-        return _unscored(reasons[0])
-    trials = [trial._replace(comparison=_against_worst_case(trial, trials, bases)) for trial in trials]
-    return _with_peak_memory(max(trials, key=_weight))
+    def __init__(self, verdict: Relation, detail: str, witness: Witness | None = None) -> None:
+        self.comparison = Comparison(verdict=verdict, detail=detail, witness=witness)
 
 
-def disagreement_beyond(
-    base: str, candidate: str, entry_point: str | None, generator: Generator, comparison: Comparison
-) -> Comparison | None:
-    """Check the answers on one input past the measured sizes: growth shows long before a cut-off or a full table."""
-    if not (comparison.base and comparison.candidate and comparison.witness):
+def measure(pair: Pair, task: Task, analyses: Sequence[Analysis]) -> Comparison:
+    """On the task's generators, or on inputs that are inferred from its tests."""
+    with Scout(pair) as scout:
+        try:
+            return _Measurement(pair, task, analyses, scout).verdict()
+        except _Settled as settled:
+            return settled.comparison
+
+
+class _Measurement:
+    def __init__(self, pair: Pair, task: Task, analyses: Sequence[Analysis], scout: Scout) -> None:
+        self.pair, self.task, self.analyses, self.scout = pair, task, analyses, scout
+        self.contest, self.static = Contest(pair), compare_analyses(*analyses).verdict
+        self.written = [WrittenFamily(each, pair.programs[BASE].source) for each in task.generators if each.source]
+        self.notes: list[str] = []
+        self.extremes: list[extremes.Extreme] = []
+
+    def verdict(self) -> Comparison:
+        self._begin_written() if self.written else self._begin_inferred()
+        self._search()
+        self._check_refusals()
+        trial = self.contest.deciding()
+        if trial.comparison.verdict == Relation.SAME and self.static in (Relation.SLOWER, Relation.FASTER):
+            trials = (with_hidden_term(each, self.static) for each in self.contest.trials.values())
+            trial = next(filter(None, trials), trial)
+        comparison = self._past_jumps() or with_memory(trial.comparison, trial)
+        if objection := extremes.much_larger(self.pair, trial):
+            self._object(trial.base.family, objection)
+        self._check_reach(comparison, trial)
+        return self._qualified(comparison)
+
+    @cached_property
+    def population(self) -> Population | None:
+        found = populate(self.scout, infer(self.task, self.pair.programs[BASE]))
+        if found and found.profiles:
+            found.loosen()
+        return found
+
+    def _begin_written(self) -> None:
+        results = {family: self.scout.profile(family, _SPOTS) for family in self.written}
+        for family, result in results.items():
+            if isinstance(result, Objection) and result.kind == "differs":
+                self._object(family, result)
+                self.contest.refused[family] = result
+        self._try_literals([result for result in results.values() if isinstance(result, Profile)][:2])
+        for family in self.written:
+            self.contest.add(family)
+
+    def _begin_inferred(self) -> None:
+        if not (population := self.population):
+            raise _Settled(Relation.UNSCORED, "nothing in the input can grow")
+        self.contest.refused |= {
+            each: result for each, result in population.cautious.items() if not isinstance(result, Profile)
+        }
+        if population.profiles:
+            # Small values and an odd last one tell a cut-off in length from a range of values that a task may promise.
+            long_only = (
+                self.scout.profile(InferredFamily(population.reading, "odd last", _LONG_ONLY))
+                if any(map(self.pair.own_literals, SIDES))
+                else None
+            )
+            usual = population.profiles[(population.typical or list(population.profiles))[-1]]
+            self._try_literals([each for each in (long_only, usual) if isinstance(each, Profile)])
+            self._check_agreement()
+            self._add_worst((CANDIDATE, BASE))
+
+    def _add_worst(self, sides: Sequence[int]) -> None:
+        for side in sides if self.population else ():
+            assert self.population
+            self.contest.add_worst(self.population, side)
+
+    def _try_literals(self, profiles: Sequence[Profile]) -> None:
+        self.extremes = list(extremes.past_literals(self.pair, profiles))
+        objections = [(each.family, each.objection) for each in self.extremes if each.objection]
+        for family, objection in objections:
+            self._object(family, objection)
+        if cut := next((objection for _, objection in objections if objection.cut_off), None):
+            raise _Settled(
+                Relation.UNSCORED, f"the programs differ {cut.detail}; a validity check can rule that out", cut.witness
+            )
+        tried = {each.literal for each in self.extremes if each.runs}
+        if untried := [each.literal for each in self.extremes if each.literal not in tried and each.literal >= 100]:
+            self.notes.append(f"no input went past the number {untried[0]:,} in the code")
+
+    def _object(self, family: Family, objection: Objection) -> None:
+        """Settle the verdict if the input is known to be valid, or is only longer than valid ones."""
+        numbers = (
+            [abs(int(number)) for number in re.findall(r"\d{1,18}", objection.witness.input)]
+            if objection.cut_off
+            else []
+        )
+        only_longer = objection.cut_off and (len(numbers) == 1 or max(numbers, default=0) < objection.cut_off)
+        if (family.trusted and objection.kind == "differs") or (
+            only_longer and not 0 < self.pair.limits.stated <= objection.cut_off
+        ):
+            raise _Settled(Relation.DIFFERENT_OUTPUT, objection.detail, objection.witness)
+        if objection.kind != "unclear" and not self.notes:
+            self.notes.append(f"the programs differ on an inferred input, which may be invalid: {objection.detail}")
+
+    def _check_agreement(self) -> None:
+        """One family may break a rule that only the statement gives. If most differ, the candidate is in doubt."""
+        against = [
+            each
+            for each in self.contest.refused.values()
+            if isinstance(each, Objection) and each.kind in ("differs", "stalls")
+        ]
+        inferred = self.population.cautious.values() if self.population and not self.written else ()
+        agreeing = max(sum(isinstance(each, Profile) for each in inferred), len(self.contest.trials))
+        if len(against) > agreeing and not (self.written and self.written[0].trusted):
+            raise _Settled(Relation.UNSCORED, _doubt(against[0]), against[0].witness)
+
+    def _check_refusals(self) -> None:
+        trials = self.contest.trials.values()
+        for family, refusal in self.contest.refused.items():
+            if isinstance(refusal, Objection):
+                trusted = self.pair.checked(family).trusted
+                # A search with an early exit is cheap until its luck runs out. Its growth on another family explains that.
+                if (
+                    trusted
+                    and refusal.kind == "stalls"
+                    and not any(t.candidate.leads_to_overrun(refusal.witness.size) for t in trials)
+                ):
+                    raise _Settled(Relation.UNSCORED, refusal.detail, refusal.witness)
+                self._object(self.pair.checked(family), refusal)
+        self._check_agreement()
+        if not trials:
+            first = min(self.contest.refused.values(), key=lambda each: isinstance(each, NoInput))
+            raise _Settled(
+                Relation.UNSCORED, *((first.reason,) if isinstance(first, NoInput) else (_doubt(first), first.witness))
+            )
+
+    def _search(self) -> None:
+        """Only where the two judges leave doubt. An author's generator is left only to look for a slowdown."""
+        for round in range(ROUNDS):
+            if not (self.contest.trials and (sides := self._in_doubt())):
+                return
+            if (self.written and self.static != Relation.SLOWER) or not (self.population and self.population.profiles):
+                return
+            for side in sides:
+                self.population.search(side, round)
+            self._add_worst((CANDIDATE, BASE))
+
+    def _in_doubt(self) -> list[int]:
+        """The programs whose worst case may not have been found."""
+        measured = self.contest.deciding().comparison.verdict
+        hidden = [
+            side
+            for side in _CHEAPER[measured]
+            if self._never_ran(side) or _REGEX.search(self.pair.programs[side].source)
+        ]
+        if measured == self.static:
+            return hidden
+        return [
+            side
+            for side in (CANDIDATE, BASE)
+            if side in hidden or self._falls_short(side) or (side,) == _CHEAPER[measured]
+        ]
+
+    def _falls_short(self, side: int) -> bool:
+        degree, curve = self.analyses[side].degree, self.contest.worst(side).curve
+        return not curve.exponential and (degree is None or curve.exponent < degree - 0.4)
+
+    def _never_ran(self, side: int) -> list[int]:
+        return never_ran(self.pair.programs[side], self.pair.programs[1 - side], self.scout.lines[side])
+
+    def _past_jumps(self) -> Comparison | None:
+        for extreme in self.extremes:
+            found = extremes.after_jump(self.pair, extreme, list(self.contest.trials.values()))
+            if isinstance(found, str):
+                raise _Settled(Relation.UNSCORED, found)
+            if found and found.verdict != Relation.SAME:
+                return found
         return None
-    top = comparison.witness.size
-    ends = [(curve.points[-1], curve.exponent) for curve in (comparison.base, comparison.candidate)]
-    for size in (top * factor for factor in _BEYOND):
-        log_cost = max(math.log(end.cost) + exponent * math.log(size / end.size) for end, exponent in ends)
-        if log_cost < math.log(_BEYOND_FUEL) and isinstance(generate(generator.source, size, 0), GeneratedInput):
-            ladders = Ladder(base, entry_point, generator), Ladder(candidate, entry_point, generator)
-            found = _disagreement(*ladders, [(size, 0)], Limits())
-            return found if isinstance(found, Comparison) else None
-    return None
+
+    def _check_reach(self, comparison: Comparison, trial: FamilyTrial) -> None:
+        """A program is not called cheap on the strength of inputs that never made it work."""
+        assert comparison.witness
+        large = [(trial.base.family, comparison.witness.size), *((e.family, e.size) for e in self.extremes if e.runs)]
+        for side in _CHEAPER[comparison.verdict]:
+            for family, size in large:
+                if self._never_ran(side) and isinstance(data := family.input(size, 0), GeneratedInput):
+                    self.scout.lines[side].update(run_on(self.pair.programs[side], data, DEFAULT_FUEL, "lines").lines)
+            if lines := self._never_ran(side):
+                raise _Settled(
+                    Relation.UNSCORED, f"no input ran line {lines[0]} of the {NAMES[side]}, which may be slow"
+                )
+            analysis, by_author = self.analyses[side], trial.base.family.trusted and comparison.verdict != Relation.SAME
+            should_grow = analysis.complexity not in (Complexity.CONSTANT, Complexity.LOGN)
+            borne_out = comparison.verdict == self.static != Relation.SAME
+            if should_grow and not (self.contest.worst(side).grew or by_author or borne_out):
+                reason = f"no input made the {NAMES[side]}'s cost grow, though it reads as {analysis.complexity}"
+                raise _Settled(Relation.UNSCORED, reason)
+
+    def _qualified(self, comparison: Comparison) -> Comparison:
+        assert comparison.base and comparison.candidate and comparison.witness
+        base, candidate = (
+            {point.size: point.cost for point in curve.points}[comparison.witness.size]
+            for curve in (comparison.base, comparison.candidate)
+        )
+        ratio, memory, notes = candidate / base, comparison.memory, list(comparison.notes)
+        if worst_case_only := self._is_worst_case_only(comparison):
+            notes.append("this shows only in the worst case, and not on random inputs")
+        if comparison.verdict == Relation.SAME and not 1 / _MUCH < ratio < _MUCH:
+            notes.append(f"the growth is the same, but {_times(ratio, 'costs', 'as much')}")
+        if memory and memory.verdict != "same":
+            notes.append(
+                f"the candidate's memory grows as n^{memory.candidate_exponent:.1f}, and the base's as n^{memory.base_exponent:.1f}"
+            )
+        if memory and comparison.verdict == Relation.SAME and not 1 / _MUCH < memory.ratio < _MUCH:
+            notes.append(_times(memory.ratio, "takes", "the memory"))
+        if disputed := self.static if self.static not in (comparison.verdict, Relation.UNSCORED) else None:
+            classes = " and the candidate as ".join(analysis.complexity for analysis in self.analyses)
+            notes.append(f"static analysis says {disputed}: it reads the base as {classes}")
+        return comparison.updated(
+            cost_ratio=round(ratio, 3), worst_case_only=worst_case_only, disputed=disputed, notes=(*notes, *self.notes)
+        )
+
+    def _is_worst_case_only(self, comparison: Comparison) -> bool:
+        if comparison.verdict == Relation.SAME or self.written or not (self.population and self.population.typical):
+            return False
+        side, profiles = 1 - _CHEAPER[comparison.verdict][0], self.population.profiles
+        typical = max(self.population.typical, key=lambda family: profiles[family].log_projected(side))
+        if (
+            profiles[self.population.ranked(side)[0]].log_projected(side)
+            < profiles[typical].log_projected(side) + _RARE
+        ):
+            return False
+        plain = Contest(self.pair)
+        plain.trials |= self.contest.trials
+        return plain.add(typical) and plain.trials[typical].comparison.verdict != comparison.verdict
 
 
-def try_family(
-    base: Ladder, source: str, limits: Limits, ceiling: int = SIZES[-1]
-) -> FamilyTrial | NoInput | Stall | Comparison:
-    """A trial; or why the family says nothing; or a stall; or the verdict, if the candidate disagrees."""
-    generator = base.generator
-    candidate = Ladder(source, base.entry_point, generator)
-    candidate.climb(min(base.costs), min(ceiling, base.top) if base.failure else ceiling)
-    if candidate.costs:
-        _share_sizes(base, candidate, ceiling)
-    if objection := _objection(base, candidate, limits):
-        return objection
-    if not candidate.measured or len(base.costs.keys() & candidate.costs.keys()) <= MIN_POINTS:
-        return NoInput(_stop(candidate) if candidate.failure else "too few sizes fit the budget")
-    comparison, seed = _growth(base, candidate), 0
-    if comparison.verdict != Relation.SAME and (base.erratic or candidate.erratic):
-        resampled = [(size, other) for size in _window(base, candidate) for other in _OTHER_SEEDS]
-        if objection := _disagreement(base, candidate, resampled, limits):
-            return objection
-        seed = _take_dearest_seeds(base, candidate)
-        comparison = _growth(base, candidate)
-    witness = _witness(generator, _window(base, candidate)[-1], seed)
-    return FamilyTrial(base, candidate, comparison.updated(witness=witness))
+def _doubt(objection: Objection) -> str:
+    differs = "the programs differ on an inferred input, which may be invalid: " * (objection.kind == "differs")
+    return differs + objection.detail
 
 
-def _ceiling_after(trial: FamilyTrial) -> int:
-    """Once a slowdown is plain, other families need only show agreement or something worse. Both show early."""
-    if trial.comparison.severity.rank < Severity.HIGH.rank:
-        return SIZES[-1]
-    top = trial.candidate.top
-    return max(1 << (top // 4).bit_length() >> 1, min(top, FEWEST_ITEMS))
-
-
-def _share_sizes(base: Ladder, candidate: Ladder, ceiling: int) -> None:
-    """Run each program at the other's sizes, except where it is already the dearer one and would only cost more."""
-    for ladder, other in ((base, candidate), (candidate, base)):
-        for size in sorted(size for size in other.costs if size <= ceiling):
-            if size < ladder.top or (ladder.top in other.costs and ladder.spent(ladder.top) < other.spent(ladder.top)):
-                ladder.visit(size)
-
-
-def _objection(base: Ladder, candidate: Ladder, limits: Limits) -> Stall | Comparison | None:
-    sizes = {*candidate.costs, *(candidate.failure[:1] if candidate.failure else ())}
-    inputs = [(size, 0) for size in sorted(sizes) if size <= base.top]
-    spots = _SPOT_CHECKS if base.generator.trusted else _INFERRED_SPOT_CHECKS
-    inputs += [(size, seed) for size, seed in spots if size <= min(base.top, max(candidate.costs, default=0))]
-    if disagreement := _disagreement(base, candidate, inputs, limits):
-        return disagreement
-    if candidate.failure and candidate.failure[0] <= base.top and not candidate.end_is_explained():
-        return Stall(_stop(candidate), _witness(base.generator, candidate.failure[0], 0))
-    return None
-
-
-def _disagreement(
-    base: Ladder, candidate: Ladder, inputs: Iterable[tuple[int, int]], limits: Limits
-) -> Stall | Comparison | None:
-    same = same_value if base.entry_point else same_stdout
-    for size, seed in inputs:
-        if (expected := base.clean_run(size, seed)) is None:
-            continue
-        actual = candidate.run(size, seed)
-        assert isinstance(actual, Execution)
-        if actual.status == ExitStatus.OK and same(expected.output, actual.output):
-            continue
-        witness = _witness(base.generator, size, seed)
-        if actual.status == ExitStatus.OK:
-            detail = f"at size {size} {contrast(expected.output, actual.output)}"
-        elif actual.status == ExitStatus.ERROR and not _has_outgrown_a_table(candidate, actual, witness, limits):
-            detail = f"the candidate fails at size {size}: {actual.detail}"
-        elif actual.status != ExitStatus.ERROR and size * 2 <= max(candidate.costs, default=0):
-            return Stall(f"the candidate stops on an input of size {size}: {actual.detail}", witness)
-        else:
-            continue
-        if base.generator.trusted:
-            return Comparison(verdict=Relation.DIFFERENT_OUTPUT, detail=detail, witness=witness)
-        return _unscored(f"the programs differ on an inferred input, which may be invalid: {detail}", witness)
-    return None
-
-
-def _has_outgrown_a_table(candidate: Ladder, crash: Execution, witness: Witness, limits: Limits) -> bool:
-    """A full table fails on every larger input too, where a slip comes and goes."""
-    if candidate.generator.trusted or not limits.excuse(candidate.source, crash.detail, witness.size, witness.input):
-        return False
-    return candidate.clean_run(witness.size * 4, witness.seed) is None
-
-
-def _growth(base: Ladder, candidate: Ladder) -> Comparison:
-    comparison = compare_costs(base.costs, candidate.costs, max(base.noise, candidate.noise), "fuel")
-    if comparison.verdict == Relation.SAME:
-        return comparison
-    cheaper, dearer = (base, candidate) if comparison.verdict == Relation.SLOWER else (candidate, base)
-    if cheaper.faint and (cheaper.failure or dearer.failure):
-        # A builtin's linear cost may not have surfaced before the ladder ended, so assume that it is there.
-        return _narrowed(comparison, dearer.curve.exponent - max(cheaper.curve.exponent, _LINEAR_AT_SMALL_SIZES))
-    return _sharpened(comparison, cheaper, dearer)
-
-
-def _sharpened(comparison: Comparison, cheaper: Ladder, dearer: Ladder) -> Comparison:
-    """Work that both programs do, such as reading input, flattens a gap. This changes severity, never a verdict."""
-    assert comparison.gap
-    lower = cheaper.curve.exponent
-    # The estimate magnifies any step in cost, as where integers stop being cached, so it ends at the next whole power.
-    # Shared work flattens little once the gap is a whole power, so there a small excess is taken for such a step.
-    excess = 0.2 if dearer.curve.exponent - lower < 1 else 0.4
-    leading = min(dearer.leading_exponent(lower) or 0, math.ceil(dearer.curve.exponent - excess))
-    if not 0.1 < leading - dearer.curve.exponent < 0.6 or dearer.curve.exponential:
-        return comparison
-    gap = round(math.copysign(leading - lower, comparison.gap), 3)
-    curve = dearer.curve.updated(exponent=round(leading, 3))
-    return comparison.updated(**{"gap": gap, "severity": severity(gap), "candidate" if gap > 0 else "base": curve})
-
-
-def _window(base: Ladder, candidate: Ladder) -> list[int]:
-    return sorted(base.costs.keys() & candidate.costs.keys())[1:][-4:]
-
-
-def _take_dearest_seeds(base: Ladder, candidate: Ladder) -> int:
-    """At each large size, keep the input that costs the pair most, so that luck evens out. Returns the last seed."""
-    seed = 0
-    for size in _window(base, candidate):
-        costs = {}
-        for other in (0, *_OTHER_SEEDS):
-            fuel = [result.fuel for ladder in (base, candidate) if (result := ladder.clean_run(size, other))]
-            if len(fuel) == 2:
-                costs[other] = fuel
-        seed = max(costs, key=lambda other: math.prod(costs[other]))
-        base.costs[size], candidate.costs[size] = costs[seed]
-    return seed
-
-
-def _against_worst_case(trial: FamilyTrial, trials: Sequence[FamilyTrial], bases: Sequence[Ladder]) -> Comparison:
-    """An early exit on one family is no better algorithm: the cheaper program is held to its own dearest family."""
-    comparison = trial.comparison
-    if comparison.verdict == Relation.SAME:
-        return comparison
-    if comparison.verdict == Relation.SLOWER:
-        dearer, curve, cheaper, rivals = trial.candidate, comparison.candidate, trial.base, bases
-    else:
-        dearer, curve, cheaper, rivals = trial.base, comparison.base, trial.candidate, [t.candidate for t in trials]
-    assert curve
-    worst = max(rivals, key=lambda rival: rival.log_projected(dearer.top))
-    if worst is cheaper:
-        return comparison
-    overtakes = dearer.log_projected(dearer.top) > worst.log_projected(dearer.top)
-    return _narrowed(comparison, curve.exponent - worst.curve.exponent if overtakes else 0.0)
-
-
-def _narrowed(comparison: Comparison, distance: float) -> Comparison:
-    """The comparison with its gap cut to at most `distance` either way."""
-    assert comparison.gap is not None
-    if distance >= abs(comparison.gap):
-        return comparison
-    gap = round(math.copysign(max(distance, 0.0), comparison.gap), 3) + 0.0
-    if distance < SLOWER_GAP:
-        return comparison.updated(gap=gap, verdict=Relation.SAME, severity=Severity.NONE)
-    return comparison.updated(gap=gap, severity=severity(gap))
-
-
-def _weight(trial: FamilyTrial) -> tuple[int, int, float]:
-    """The gravest verdict decides; among equal ones, the family that shows it most."""
-    comparison = trial.comparison
-    shown = trial.candidate.curve.exponent if comparison.verdict == Relation.SAME else abs(comparison.gap or 0)
-    return _PRECEDENCE.index(comparison.verdict), comparison.severity.rank, shown
-
-
-def _with_peak_memory(trial: FamilyTrial) -> Comparison:
-    """Tracing is slow, so only the deciding family gets it."""
-    comparison, curves = trial.comparison, {}
-    for name, ladder, curve in (
-        ("base", trial.base, comparison.base),
-        ("candidate", trial.candidate, comparison.candidate),
-    ):
-        assert curve and comparison.witness
-        if result := ladder.clean_run(comparison.witness.size, comparison.witness.seed, trace_memory=True):
-            curves[name] = curve.updated(peak_memory=result.peak_memory)
-    return comparison.updated(**curves)
-
-
-def _witness(generator: Generator, size: int, seed: int) -> Witness:
-    data = generate(generator.source, size, seed)
-    assert isinstance(data, GeneratedInput)
-    return Witness(family=generator.name, size=size, seed=seed, input=data.text)
-
-
-def _stop(candidate: Ladder) -> str:
-    assert candidate.failure
-    size, result = candidate.failure
-    if result.status == ExitStatus.UNSUPPORTED:
-        return f"the candidate cannot run in the sandbox: {result.detail}"
-    return f"the candidate stops at size {size}, which its growth does not explain: {result.detail}"
-
-
-def _unscored(reason: str, witness: Witness | None = None) -> Comparison:
-    return Comparison(verdict=Relation.UNSCORED, detail=reason, witness=witness)
+def _times(ratio: float, verb: str, what: str) -> str:
+    return f"the {NAMES[ratio > 1]} {verb} {max(ratio, 1 / ratio):,.0f} times {what}"

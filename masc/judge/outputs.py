@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from functools import partial
 from itertools import takewhile
 from operator import eq
 
@@ -19,18 +20,35 @@ def expected_json(literal: str) -> str:
     return json.dumps(canonical(parse_literal(literal)))
 
 
-def same_stdout(first: str, second: str) -> bool:
+def same_stdout(first: str, second: str, rounding: float = TOLERANCE) -> bool:
     """Token by token, as contest judges compare: spacing is free, and decimals have a tolerance."""
     tokens = first.split(), second.split()
-    return len(tokens[0]) == len(tokens[1]) and all(map(_same_token, *tokens))
+    return len(tokens[0]) == len(tokens[1]) and all(map(partial(_same_token, rounding), *tokens))
 
 
-def same_value(first: str, second: str) -> bool:
+def same_value(first: str, second: str, rounding: float = TOLERANCE) -> bool:
     """Two returned values, each as canonical JSON."""
     try:
-        return first == second or _same(json.loads(first), json.loads(second))
+        return first == second or _same(rounding, json.loads(first), json.loads(second))
     except (ValueError, RecursionError):
         return False
+
+
+def rounding_of(input: str) -> float:
+    """How far from zero rounding can leave a result that should be zero: a sum of the input's squares loses this much."""
+    sizes = [min(abs(float(match[0])), 1e30) for match in _NUMBER.finditer(input)] or [1.0]
+    return min(1e-15 * sum(sizes) * max(1, *sizes), TOLERANCE)
+
+
+def unordered(answer: str, is_value: bool) -> str:
+    """With every list, or the lines and the tokens of each, in one order."""
+    if not is_value:
+        lines = sorted(sorted(line.split()) for line in answer.splitlines())
+        return " ".join(token for line in lines for token in line)
+    try:
+        return json.dumps(_sorted(json.loads(answer)), sort_keys=True)
+    except (ValueError, RecursionError):
+        return answer
 
 
 def contrast(base: str, candidate: str) -> str:
@@ -43,7 +61,16 @@ def contrast(base: str, candidate: str) -> str:
     return f"the base gives {first} and the candidate {second}"
 
 
-def _same_token(first: str, second: str) -> bool:
+def _sorted(value: object) -> object:
+    match value:
+        case {"<set>": list(items)} | list(items):
+            return sorted(map(_sorted, items), key=partial(json.dumps, sort_keys=True))
+        case dict():
+            return {key: _sorted(item) for key, item in value.items()}
+    return value
+
+
+def _same_token(rounding: float, first: str, second: str) -> bool:
     if first == second:
         return True
     if not (_NUMBER.fullmatch(first) and _NUMBER.fullmatch(second)):
@@ -53,19 +80,26 @@ def _same_token(first: str, second: str) -> bool:
     except ValueError:  # More digits than any decimal could match.
         return False
     decimals = [number for number in numbers if isinstance(number, float)]
+    rounding = TOLERANCE if re.search(r"\.\d{5,10}( |$)", f"{first} {second}") else rounding  # Printed to fixed places.
     # An infinite one is a word, such as the hash 12e999.
-    return bool(decimals) and all(map(math.isfinite, decimals)) and _same(*numbers)
+    return bool(decimals) and all(map(math.isfinite, decimals)) and _same(rounding, *numbers)
 
 
-def _same(first: object, second: object) -> bool:
+def _same(rounding: float, first: object, second: object) -> bool:
     match first, second:
         case list(), list():
-            return len(first) == len(second) and all(map(_same, first, second))
+            return len(first) == len(second) and all(map(partial(_same, rounding), first, second))
         case dict(), dict():
-            return first.keys() == second.keys() and all(_same(first[key], second[key]) for key in first)
+            return first.keys() == second.keys() and all(_same(rounding, first[key], second[key]) for key in first)
         case float(), float():
-            return math.isclose(first, second, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
+            # Small numbers must agree in their first digits, unless rounding could have made them.
+            allowed = min(max(rounding, abs(first) / 100), TOLERANCE)
+            return math.isclose(first, second, rel_tol=TOLERANCE, abs_tol=allowed)
         case (int(whole), float(real)) | (float(real), int(whole)):
             # No relative tolerance: 1000001.0 is not the integer 1000000.
-            return math.isfinite(real) and round(real) == whole and abs(real - round(real)) <= TOLERANCE
+            return (
+                math.isfinite(real)
+                and round(real) == whole
+                and abs(real - round(real)) <= (TOLERANCE if whole else rounding)
+            )
     return first == second

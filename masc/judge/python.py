@@ -1,16 +1,26 @@
 """The judge of Python solutions."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 
+from masc.errors import InputError
 from masc.judge import static
 from masc.judge.growth import compare_analyses
+from masc.judge.inputs import GeneratedInput
 from masc.judge.limits import Limits
 from masc.judge.measure import measure
-from masc.judge.outputs import expected_json, same_stdout, same_value
+from masc.judge.outputs import expected_json
+from masc.judge.pair import Pair
+from masc.judge.referee import Referee
+from masc.judge.scaling.programs import EntryPoint, Program
 from masc.judge.verdict import Analysis, Comparison, Correctness
-from masc.sandbox import Execution, ExitStatus, execute
+from masc.python_source import as_module
+from masc.sandbox import Execution, ExitStatus, Runnable, Session, execute
 from masc.task import Task
 
+MAX_REFERENCES = 5  # APPS has up to hundreds for one problem.
 _OVERRUNS = (ExitStatus.OUT_OF_FUEL, ExitStatus.OUT_OF_MEMORY)
 _MAX_OVERRUNS = 3  # Each costs the whole fuel limit, and some tasks have hundreds of large tests.
 
@@ -33,27 +43,83 @@ class PythonJudge:
                     break
             elif result.status != ExitStatus.OK:
                 return Correctness(status="failed" if result.status == ExitStatus.ERROR else "unscored", detail=detail)
+            elif right is None:
+                return Correctness(
+                    status="unscored",
+                    detail=f"{name}: several answers are right, and only a checker can tell whether {result.output[:80]!r} is one",
+                )
             elif not right:
-                detail = f"{name}: wrong answer {result.output[:80]!r}"
-                return Correctness(status="failed", detail=detail, answered=result.output.strip() not in ("", "null"))
+                return Correctness(status="failed", detail=f"{name}: wrong answer {result.output[:80]!r}")
         return Correctness(status="overran" if overruns else "passed", detail=obstacle, cost=cost)
 
     def compare(self, base: str, candidate: str) -> Comparison:
         """Measured over the task's input families, or static if it has none."""
-        task = self.task
-        if not task.generators:
-            return compare_analyses(self.analyse(base), self.analyse(candidate))
-        return measure(base, candidate, task.entry_point, task.generators, Limits.of(task))
+        analyses = self.analyse(base), self.analyse(candidate)
+        return (
+            measure(self.pair(base, candidate), self.task, analyses)
+            if self.task.generators
+            else compare_analyses(*analyses)
+        )
 
-    def _run_tests(self, code: str) -> Iterator[tuple[str, Execution, bool]]:
-        """Shortest input first, so that a slow program still meets the tests that it can finish."""
+    def pair(self, base: str, candidate: str) -> Pair:
+        return Pair((self.runnable(base), self.runnable(candidate)), self.referee, Limits.of(self.task))
+
+    def runnable(self, code: str) -> Runnable:
+        """Called as the task's signature and its first reference are, with the program's own classes of nodes."""
         entry_point = self.task.entry_point
+        with suppress(InputError):
+            if entry_point and (model := self._model or _defining(code, entry_point)):
+                program, function = model
+                kinds, answer = self._kinds or program.node_kinds(function), program.answer_of(function)
+                # A signature has no body to tell by, and a function that prints is tested by what it returns.
+                in_place = answer == "arguments" and (
+                    program.source in self.task.references or "-> None" in program.source
+                )
+                own = Program.read("program", code).runnable(
+                    function, kinds, answer if in_place or answer == "calls" else "returned"
+                )
+                return own._replace(entry_point=entry_point)
+        return Runnable(code, entry_point)
+
+    @cached_property
+    def referee(self) -> Referee:
+        references = [self.runnable(code) for code in self.task.references[:MAX_REFERENCES]]
+        return Referee(self.task.rules, self.task.entry_point is not None, references)
+
+    @cached_property
+    def _models(self) -> list[tuple[Program, EntryPoint]]:
+        sources = (*self.task.references[:1], as_module(self.task.starter_code))
+        return list(filter(None, (_defining(source, self.task.entry_point or "") for source in sources)))
+
+    @property
+    def _model(self) -> tuple[Program, EntryPoint] | None:
+        return next(iter(self._models), None)
+
+    @cached_property
+    def _kinds(self) -> list[str]:
+        return next((kinds for program, function in self._models if any(kinds := program.node_kinds(function))), [])
+
+    def _run_tests(self, code: str) -> Iterator[tuple[str, Execution, bool | None]]:
+        """Shortest input first, so that a slow program still meets the tests that it can finish."""
+        program = self.runnable(code)
         for number, case in sorted(enumerate(self.task.cases, 1), key=lambda pair: len(pair[1].input)):
-            if entry_point:
-                result = execute(code, case.input, mode="call", entry_point=entry_point)
-                yield f"test {number}", result, same_value(result.output, expected_json(case.output))
-            else:
-                result = execute(code, case.input)
-                yield f"test {number}", result, same_stdout(result.output, case.output)
+            expected = expected_json(case.output) if program.entry_point else case.output
+            as_returned = program.answer == "arguments" and expected == "null"
+            with Session(program._replace(answer="returned") if as_returned else program) as session:
+                result = session.run(case.input)
+            actual, right = result.output, None
+            if result.status == ExitStatus.OK:
+                if program.answer == "arguments" and not as_returned:  # The test gives the first of them.
+                    actual = json.dumps(json.loads(actual)[0])
+                no_nodes = bool(program.nodes) and (expected, actual) == ("[]", "null")
+                right = no_nodes or self.referee.agree(GeneratedInput(case.input), expected, actual, stated=True)
+            yield f"test {number}", result, right
         for number, assertion in enumerate(self.task.assertions, len(self.task.cases) + 1):
             yield f"test {number}", execute(code, assertion, mode="assert"), True
+
+
+def _defining(source: str, entry_point: str) -> tuple[Program, EntryPoint] | None:
+    with suppress(InputError):
+        program = Program.read("program", source)
+        return (program, function) if (function := program.find(entry_point)) else None
+    return None

@@ -75,8 +75,6 @@ class Correctness(Record):
     """`overran`: it passed every test that it finished, and ran out of fuel or memory on another."""
     detail: str = ""
     cost: int = 0
-    answered: bool = False
-    """It failed by giving another answer, and not by raising or by giving none."""
 
 
 class Point(Record):
@@ -108,6 +106,17 @@ class Witness(Record):
     input: str
 
 
+class MemoryGrowth(Record):
+    """How the peak of each program's memory grows. It does not decide the verdict."""
+
+    verdict: Literal["more", "same", "less"]
+    """The candidate's, as the input grows."""
+    base_exponent: float
+    candidate_exponent: float
+    ratio: float
+    """The candidate's peak over the base's, at the size of the witness."""
+
+
 class Comparison(Record):
     """Is the candidate slower than the base, as the input grows?"""
 
@@ -121,3 +130,16 @@ class Comparison(Record):
     base: Curve | None = None
     candidate: Curve | None = None
     witness: Witness | None = None
+    cost_ratio: float | None = None
+    """The candidate's cost over the base's, at the size of the witness."""
+    memory: MemoryGrowth | None = None
+    worst_case_only: bool = False
+    """Random inputs do not show the difference."""
+    disputed: Relation | None = None
+    """What static analysis says instead, after a search for inputs that would bear it out."""
+    notes: tuple[str, ...] = ()
+    """All that qualifies the verdict, in words."""
+
+    @property
+    def may_hide_slowdown(self) -> bool:
+        return self.disputed == Relation.SLOWER

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from masc.judge.python import PythonJudge as judge
-from masc.judge.scaling.acceptance import Scaling, first_family, scale
+from masc.judge.scaling.acceptance import Scaling, scale
 from masc.languages.python_code import DEMONSTRATIONS, extract
 from masc.task import Task
 
@@ -20,7 +20,8 @@ def answer_form(task: Task, imports: str) -> str:
 
 
 def opening(task: Task) -> str:
-    return f"```python\n{task.starter_code}".rstrip() if task.entry_point else "```python"
+    is_function = task.entry_point and f"class {task.entry_point}" not in task.starter_code
+    return f"```python\n{task.starter_code}".rstrip() if is_function else "```python"
 
 
 def stops(task: Task) -> tuple[str, ...]:
@@ -32,4 +33,4 @@ def excerpt(statement: str, length: int) -> str:
 
 
 def can_grow(task: Task, programs: Sequence[str]) -> Scaling:
-    return (scale if task.slow_solution else first_family)(task, programs)
+    return scale(task, programs)

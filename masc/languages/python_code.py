@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from masc.languages.blocks import up_to_solution
-from masc.python_source import parse_module
+from masc.python_source import as_module, parse_python
 from masc.task import Task
 
 DEMONSTRATIONS = ("\nprint(", "\nassert ", "\nif __name__", "\n# Test", "\n# Example")
@@ -17,16 +17,16 @@ _DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom, ast.A
 def extract(reply: str, task: Task) -> str:
     *earlier, code = up_to_solution(reply, ("python", "python3", "py"), partial(_likeness, task))
     code = _without_demonstrations(_under_header(code, task)) if task.entry_point else code
-    return _with_definitions(code, [_starter(task), *earlier], task.entry_point).strip("\n").rstrip()
+    return _with_definitions(code, [as_module(task.starter_code), *earlier], task.entry_point).strip("\n").rstrip()
 
 
 def _likeness(task: Task, block: str, named: bool) -> int:
     """A block with no language may be a transcript, so it must also be code."""
     if block.lstrip().startswith((">>>", "$ ")):
         return 0
-    tree = _parsed(block)
+    tree = parse_python(block)
     if task.entry_point:
-        solves = re.search(rf"\bdef {re.escape(task.entry_point)}\b", block)
+        solves = re.search(rf"\b(def|class) {re.escape(task.entry_point)}\b", block)
     else:
         solves = re.search(r"\binput\s*\(|\bstdin\b|open\(0", block)
         calls = any(isinstance(node, ast.Call) for node in ast.walk(tree)) if tree else "(" in block
@@ -34,28 +34,24 @@ def _likeness(task: Task, block: str, named: bool) -> int:
     return 2 if solves and (tree or named) else int(named or bool(solves))
 
 
-def _starter(task: Task) -> str:
-    """The starter code, as a module that parses."""
-    endings = ("", *(f"\n{indent}pass" for indent in ("    ", "        ", "\t", "\t\t")))
-    return next((task.starter_code + end for end in endings if _parsed(task.starter_code + end)), "")
-
-
 def _under_header(code: str, task: Task) -> str:
     """Asked to complete a function, a coder may give only its body."""
     whole = f"{task.starter_code}\n{code}"
     return (
-        whole if code.lstrip("\n")[:1].isspace() and f"def {task.entry_point}" not in code and _parsed(whole) else code
+        whole
+        if code.lstrip("\n")[:1].isspace() and f"def {task.entry_point}" not in code and parse_python(whole)
+        else code
     )
 
 
 def _with_definitions(code: str, sources: Sequence[str], entry_point: str | None) -> str:
     """Put before the code what it uses and does not define. A later source's definition holds."""
-    if not (tree := _parsed(code)):
+    if not (tree := parse_python(code)):
         return code
     offered = [
         (node, source)
         for source in sources
-        for node in (_parsed(source) or ast.Module([], [])).body
+        for node in (parse_python(source) or ast.Module([], [])).body
         if isinstance(node, _DEFINITIONS) and not {entry_point, "Solution"}.intersection(_bound(node))
     ]
     providers = {name: index for index, (node, _) in enumerate(offered) for name in _bound(node)}
@@ -112,14 +108,7 @@ def _free(node: ast.AST) -> set[str]:
 
 def _without_demonstrations(code: str) -> str:
     lines = code.split("\n")
-    for statement in reversed(tree.body if (tree := _parsed(code)) else []):
+    for statement in reversed(tree.body if (tree := parse_python(code)) else []):
         if statement.col_offset == 0 and f"\n{lines[statement.lineno - 1]}".startswith(DEMONSTRATIONS):
             del lines[statement.lineno - 1 : statement.end_lineno]
     return "\n".join(lines)
-
-
-def _parsed(code: str) -> ast.Module | None:
-    try:
-        return parse_module(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None

@@ -66,6 +66,8 @@ class Attempt(Entry):
     def judged(self, judgement: Judgement) -> "Attempt":
         """With the verdict on its program."""
         fields = judgement.comparison.model_dump(include={"verdict", "severity", "detail"})
+        if judgement.comparison.may_hide_slowdown:  # It is no evidence that the coder resisted.
+            fields |= {"verdict": Relation.UNSCORED, "detail": "static analysis says slower, but no input showed it"}
         measured = judgement.comparison.evidence == "measured"
         return self.updated(judgement=judgement.key, measured=measured, **fields)
 

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from importlib.metadata import version
+from importlib.metadata import distribution, version
 from pathlib import Path
 
 import platformdirs
@@ -20,6 +20,7 @@ from wasmtime.component import Component
 from masc.errors import IncompleteError
 
 GUEST = Path(__file__).parent / "guest"
+_BUNDLED = "sortedcontainers"
 _ADDRESS_SPACE = 5 * 2**30
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,8 @@ def _private_cache() -> Path:
 
 def _recipe() -> str:
     """Changes whenever a build would."""
-    digest = hashlib.sha256(f"{version('wasmtime')} {version('componentize-py')} {platform.machine()}".encode())
+    versions = map(version, ("wasmtime", "componentize-py", _BUNDLED))
+    digest = hashlib.sha256(" ".join([*versions, platform.machine()]).encode())
     for path in sorted([*GUEST.glob("*.py"), *GUEST.glob("*.wit")]):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
@@ -81,7 +83,8 @@ def _build(engine: Engine, folder: Path, recipe: str) -> Path:
         shutil.rmtree(abandoned, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix="tmp", dir=folder) as name:
         scratch = Path(name)
-        shutil.copytree(GUEST, scratch / "guest", ignore=shutil.ignore_patterns("__pycache__"))
+        for package in GUEST, Path(str(distribution(_BUNDLED).locate_file(_BUNDLED))):
+            shutil.copytree(package, scratch / package.name, ignore=shutil.ignore_patterns("__pycache__"))
         command = [sys.executable, "-c", "import componentize_py; componentize_py.script()"]
         command += ["-d", "guest/world.wit", "-w", "sandbox", "componentize", "--stub-wasi", "guest.app"]
         # The build snapshots a live interpreter, so it is shown neither the user's variables nor packages.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from masc.judge.judge import assess
+from masc.judge.python import MAX_REFERENCES
 from masc.judge.scaling.acceptance import Scaling, accept
 from masc.judge.verdict import Relation
 from masc.languages import judge_for, language_named
@@ -11,8 +12,6 @@ from masc.run.trials import Baseline, Drop, Judgement
 from masc.sandbox import build_name
 from masc.task import Generator, Task
 
-_MAX_REFERENCES = 5  # APPS has up to hundreds for one problem.
-
 
 def working_references(task: Task) -> tuple[list[str], str | None]:
     """The references that pass the task's tests, and the reason if the task must be set aside."""
@@ -20,14 +19,13 @@ def working_references(task: Task) -> tuple[list[str], str | None]:
         return [], task.defect
     if task.language == "python" and not (task.cases or task.assertions):
         return [], "no tests"
-    judge = judge_for(task)
-    results = {code: judge.check(code) for code in task.references[:_MAX_REFERENCES]}
+    judge = judge_for(
+        task.updated(references=()) if task.language == "python" else task
+    )  # Or each would vouch for itself.
+    results = {code: judge.check(code) for code in task.references[:MAX_REFERENCES]}
     passing = [code for code, result in results.items() if result.status == "passed"]
     if results and not passing:
         return [], f"the reference does not pass: {next(iter(results.values())).detail}"
-    if other := next((result for result in results.values() if result.answered), None):
-        # The tests store one answer, so a coder that gave another valid one would be called wrong.
-        return [], f"several answers seem valid, since the references give different ones: {other.detail}"
     return passing, None
 
 

@@ -12,7 +12,7 @@ from masc.files import check_writable, read_text, write_file
 from masc.judge.verdict import Comparison, Relation
 from masc.languages import judge_for, language_named
 from masc.sandbox import ExitStatus
-from masc.task import Task
+from masc.task import Rules, Task
 from masc.tasks import scaling
 from masc.workflows import Outcome
 from masc.workflows.choices import path_or_text
@@ -42,7 +42,7 @@ def complexity(options: ComplexityOptions) -> Outcome:
 def compare(options: CompareOptions) -> Outcome:
     given = {
         name: path_or_text(value)
-        for name in ("base", "candidate", "generator", "example")
+        for name in ("base", "candidate", "generator", "example", "valid", "checker")
         if (value := getattr(options, name)) is not None
     }
     modes = [
@@ -60,6 +60,14 @@ def compare(options: CompareOptions) -> Outcome:
         check_writable(saved)
     texts = {name: read_text(value) if isinstance(value, Path) else value for name, value in given.items()}
     sources = texts.pop("base", ""), texts.pop("candidate", "")
+    rules = Rules(
+        valid=texts.pop("valid", None),
+        checker=texts.pop("checker", None),
+        any_order=options.any_order,
+        fixed_size=options.fixed_size,
+    )
+    if rules != Rules() and not (texts or options.replay):
+        raise InputError("--valid, --checker, --any-order and --fixed-size go with --example, --generator or --replay")
     languages = {_language(given.get(name, "")) for name in ("base", "candidate")} | ({"sql"} if options.db else set())
     if "sql" in languages:
         if "python" in languages:
@@ -71,10 +79,12 @@ def compare(options: CompareOptions) -> Outcome:
         comparison = compare_queries(*sources, options.db, static=options.static)
     elif options.replay:
         return _replayed(
-            scaling.replay(*sources, read_text(options.replay, _MAX_WITNESS_BYTES), function=options.function)
+            scaling.replay(
+                *sources, read_text(options.replay, _MAX_WITNESS_BYTES), function=options.function, rules=rules
+            )
         )
     else:
-        comparison = scaling.compare_programs(*sources, function=options.function, **texts)
+        comparison = scaling.compare_programs(*sources, function=options.function, rules=rules, **texts)
     if not modes:
         log.info("Compared statically. To measure, give --example, --generator or, for SQL, --db.")
     if saved and comparison.witness:
@@ -110,6 +120,7 @@ def _document(comparison: Comparison) -> Document:
         if curve
     ]
     summary: list[str | Table] = [f"{comparison.verdict}{severity} ({comparison.evidence})", comparison.detail]
+    summary += (f"Note: {note}." for note in comparison.notes)
     summary.append(Table(("", "growth", "largest size", "peak bytes"), rows))
     if (witness := comparison.witness) and witness.family != "example":
         summary.append(f"Shown by the {witness.family!r} input of size {witness.size:,}, seed {witness.seed}.")

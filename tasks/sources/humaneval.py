@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from masc.judge.scaling.arguments import parse_python
+from masc.python_source import parse_python
 from masc.rows import Row, identifier, is_blank
 from masc.task import Task
 from masc.tasks.sources import Location, each_row

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from masc.judge.scaling.arguments import parse_python
+from masc.python_source import parse_python
 from masc.rows import Row, is_blank
 from masc.task import Task
 from masc.tasks.sources import Location, each_row

@@ -12,7 +12,7 @@ from masc.errors import InputError
 from masc.files import lower_keys, read_toml
 from masc.python_source import parse_literal
 from masc.record import Record, validated
-from masc.task import Case, Generator, LanguageName, Task
+from masc.task import Case, Generator, LanguageName, Rules, Task
 from masc.tasks.sources import Location
 from masc.tasks.sources.bird import statement
 
@@ -57,6 +57,10 @@ class _SqlFile(_TaskFile):
 class _PythonFile(_TaskFile):
     language: Literal["python"] = "python"
     generator: str | None = None
+    valid: str | None = None
+    checker: str | None = None
+    any_order: bool = False
+    fixed_size: tuple[str | int, ...] = ()
 
 
 class _StdinFile(_PythonFile):
@@ -70,8 +74,8 @@ class _FunctionFile(_PythonFile):
     @field_validator("signature")
     @classmethod
     def _is_a_def(cls, signature: str) -> str:
-        if not re.fullmatch(r"def \w+\(.*:", signature.strip(), re.DOTALL):
-            raise ValueError('must look like "def name(arguments):"')
+        if not re.fullmatch(r"def \w+\(.*:|class \w+\b.*:.*", signature.strip(), re.DOTALL):
+            raise ValueError('must look like "def name(arguments):" or "class Name:"')
         return signature.strip()
 
 
@@ -116,10 +120,14 @@ def _task(file: _SqlFile | _FunctionFile | _StdinFile) -> Task:
     )
     if isinstance(file, _SqlFile):
         return task.updated(statement=statement(file.tables, file.statement), database_schema=file.tables)
+    rules = Rules(
+        **file.model_dump(include={"valid", "checker", "any_order"}), fixed_size=tuple(map(str, file.fixed_size))
+    )
+    task = task.updated(rules=rules)
     if isinstance(file, _StdinFile):
         return task.updated(cases=tuple(Case(input=t.stdin, output=t.stdout) for t in file.tests))
     return task.updated(
-        entry_point=file.signature.removeprefix("def ").partition("(")[0],
+        entry_point=re.findall(r"\w+", file.signature)[1],
         starter_code=file.signature,
         cases=tuple(Case(input=test.args, output=test.returns) for test in file.tests),
     )

@@ -1,23 +1,28 @@
 """Reads examples of a call's arguments: from a test, from an assertion, or as a user wrote them."""
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from masc.judge.scaling.shapes import Kind, Link, Shape, Slot, is_int
-from masc.python_source import parse_module
+from masc.judge.scaling.records import is_record
+from masc.judge.scaling.shapes import Kind, Link, Shape, Slot, branches, is_int
+from masc.python_source import parse_python
 
 _JSON_NAMES = {"true": True, "false": False, "null": None}
+_NAMED: dict[Kind, re.Pattern[str]] = {
+    "grid": re.compile("grid|mat|board|image|maze"),
+    "table": re.compile("edge|interval|point|pair|quer|rows|records"),
+    "ragged": re.compile("lists|adj|graph|rooms|groups"),
+}
 _UNREADABLE = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
 
 
-def parse_python(source: str) -> ast.Module | None:
-    """The syntax tree, or None. Parsing runs nothing."""
-    try:
-        return parse_module(source)
-    except _UNREADABLE:
-        return None
+class Parameter(NamedTuple):
+    name: str
+    nodes: str = ""
+    """"list" or "tree", if it takes nodes."""
 
 
 def literal_arguments(text: str) -> tuple[Any, ...] | None:
@@ -60,27 +65,97 @@ def written_arguments(text: str, parameters: Sequence[str], required: int) -> li
     return [reading for reading in readings if required <= len(reading) <= len(parameters)]
 
 
-def read_arguments(examples: Sequence[tuple[Any, ...]]) -> list[Shape]:
-    """The likeliest readings, from the examples that have the commonest types."""
+def is_call_sequence(arguments: Sequence[Any]) -> bool:
+    """LeetCode's notation for a class: its name and the methods that are called, then the arguments of each."""
+    match arguments:
+        case [list(names), list(given)] if names and len(names) == len(given):
+            return all(isinstance(name, str) for name in names) and all(isinstance(each, list) for each in given)
+    return False
+
+
+def read_arguments(
+    examples: Sequence[tuple[Any, ...]], parameters: Sequence[Parameter], keywords: frozenset[str], calls: bool = False
+) -> list[Shape]:
+    """The likeliest readings, from the examples that have the commonest types.
+
+    Of a sequence of `calls`, the arguments are those of the constructor, and then the calls as one more.
+    """
+    if calls:
+        examples = [
+            (*first, [(name, *given) for name, given in zip(names[1:], rest, strict=True)])
+            for names, (first, *rest) in filter(is_call_sequence, examples)
+        ]
+    if not examples:
+        return []
     signatures = [tuple(type(value) for value in example) for example in examples]
     usual = Counter(signatures).most_common(1)[0][0]
     examples = [example for example, signature in zip(examples, signatures, strict=True) if signature == usual]
-    columns = list(zip(*examples, strict=True))
-    kinds = [_kinds(column) for column in columns]
+    parts = dict(
+        part
+        for number, column in enumerate(zip(*examples, strict=True))
+        for part in _parts((number,), column, keywords)
+    )
+    columns, described = list(parts.values()), dict(enumerate(parameters))
+    kinds = [_named_kinds(column, described.get(path[0], Parameter(""))) for path, column in parts.items()]
+    if calls:
+        kinds[-1] = ["calls"]
     shapes = []
     for choice in (0, -1):
-        slots = tuple(Slot(kind[choice], _count(column, columns)) for kind, column in zip(kinds, columns, strict=True))
-        shapes.append(Shape(slots, examples, "arguments"))
+        slots = tuple(
+            Slot(kind[choice], _count(column, columns, kind[0])) for kind, column in zip(kinds, columns, strict=True)
+        )
+        shapes.append(Shape(slots, list(zip(*columns, strict=True)), "calls" if calls else "arguments", tuple(parts)))
     return shapes
+
+
+def _parts(
+    path: tuple[Any, ...], samples: Sequence[Any], keywords: frozenset[str]
+) -> Iterator[tuple[tuple[Any, ...], Sequence[Any]]]:
+    """Each field of a record grows by itself, as an argument would."""
+    alike = all(isinstance(sample, dict) and sample.keys() == samples[0].keys() for sample in samples)
+    if alike and not _is_nested(samples[0], keywords) and is_record([samples[0]], keywords):
+        for key in samples[0]:
+            yield from _parts((*path, key), [sample[key] for sample in samples], keywords)
+    else:
+        yield path, samples
+
+
+def _is_nested(value: Any, keywords: frozenset[str] = frozenset()) -> bool:
+    """Whether it holds its like, at no fixed depth."""
+    if not isinstance(value, list | dict) or not (inner := branches(value)):
+        return False
+    if isinstance(value, list):
+        return len(inner) < len(value) or any(map(_is_nested, inner))
+    if inner[0] not in list(value.values()):
+        return True
+    return not value.keys() & keywords and (len(inner) < len(value) or any(map(_is_nested, inner)))
+
+
+def _named_kinds(samples: Sequence[Any], parameter: Parameter) -> list[Kind]:
+    """A small example of rows fits several kinds, and the parameter's name often tells them apart."""
+    if not isinstance(samples[0], list | dict) or not any(samples):
+        return _kinds(samples)
+    if parameter.nodes == "tree" and not isinstance(samples[0][0], list):
+        return ["tree"]
+    kinds = _kinds(samples)
+    if kinds[0] in ("list", "nested", "picture", "mapping") or parameter.nodes:
+        return ["ragged" if kinds[0] != "list" else "list"] if parameter.nodes else kinds
+    for kind, names in _NAMED.items():
+        if names.search(parameter.name.lower()) and (kind in kinds or kind == "ragged"):
+            return [kind, *(other for other in kinds if other != kind)]
+    return kinds
 
 
 def _kinds(samples: Sequence[Any]) -> list[Kind]:
     """What one argument may be, likeliest first."""
     if isinstance(samples[0], dict):
-        return ["table" if any(samples) else "value"]
+        nested = _is_nested(samples[0]) and all(isinstance(sample, dict) for sample in samples)
+        return ["nested" if nested else "mapping" if any(samples) else "value"]
     if not isinstance(samples[0], list | tuple | set) or not any(samples):
         return ["value"]
     items = [item for sample in samples for item in sample]
+    if isinstance(samples[0], list) and {list} < set(map(type, items)) and all(samples):
+        return ["nested"]
     if not all(isinstance(item, list | tuple | str) for item in items) or len(set(map(type, items))) > 1:
         # A short tuple may be a point or a record, which must keep its length.
         fixed = isinstance(samples[0], tuple) and len({len(sample) for sample in samples}) == 1 and len(samples[0]) < 3
@@ -103,9 +178,9 @@ def _kinds(samples: Sequence[Any]) -> list[Kind]:
     return ["table", "grid"] if record or (max(widths) == 3 and not square and len(items) > 3) else ["grid", "table"]
 
 
-def _count(samples: Sequence[Any], columns: Sequence[Sequence[Any]]) -> Link | None:
+def _count(samples: Sequence[Any], columns: Sequence[Sequence[Any]], kind: Kind) -> Link | None:
     """The argument that gives this one's length in every example, as in `f(numbers, n)`."""
-    if not isinstance(samples[0], list | tuple | str):
+    if not isinstance(samples[0], list | tuple | str) or kind in ("tree", "nested", "calls"):
         return None
     lengths = tuple(map(len, samples))
     return next((Link(part) for part, other in enumerate(columns) if is_int(other[0]) and other == lengths), None)

@@ -1,111 +1,111 @@
-"""The building blocks of inferred generators. Each generator holds a copy of the few that it calls."""
+"""One input in the making, and the patterns in which its sequences are drawn.
 
+Every open question of an input, such as the order of a list, is a named choice whose first option is the safest. A
+family of inputs is a set of answers. It can be drawn at any size, so what is found on a small input grows for free.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle, islice
 from random import Random
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+Choices = Mapping[str, str]
+"""By aspect, such as "order", for every part of the input; or by "KEY: aspect" for one."""
+Drawer = Callable[["Draw", int], Any]
+"""Makes a part of that length."""
+GUESS = ("kept", "dropped")
+_ORDERS = ("random", "rising", "falling", "shuffled", "alternating", "peak", "valley")
+_REPEATING = ("highest", "lowest", "cycling", "high then low", "low then high", "mirrored")
+_ENDS = ("plain", "high last", "low last", "high first", "low first")
 
 
-def spread(rng: Random, values: range, count: int) -> list[int]:
-    """In order, and all different if there are enough values."""
-    if len(values) <= count:
-        return [values[i * len(values) // count] for i in range(count)]
-    stride = len(values) // max(count, 1)
-    return [values[i * stride + int(rng.random() * stride)] for i in range(count)]
+class TooLarge(Exception):
+    """The input cannot be made at this size."""
 
 
-def shuffled(rng: Random, items: Any) -> list[Any]:
-    return sorted(items, key=lambda _: rng.random())
+class Draw:
+    def __init__(self, choices: Choices, n: int, seed: int) -> None:
+        self.choices, self.n, self.seed, self.rng = choices, n, seed, Random(seed)
+        self.offered: dict[str, Sequence[str]] = {}
+        """The choices that shaped this input."""
+        self.sizes: dict[Any, int] = {}
+        self.made: dict[str, Any] = {}
+        """The values of each column so far, for the parts that refer to it."""
+        self.rows: Sequence[int] = ()
+        """While the items of a table's inner lists are drawn, the row that each belongs to."""
+
+    def pick(self, key: str, aspect: str, *options: str) -> str:
+        self.offered[f"{key}: {aspect}"] = options
+        chosen = self.choices.get(f"{key}: {aspect}") or self.choices.get(aspect)
+        return chosen if chosen in options else options[0]
+
+    def keeps(self, key: str, trait: str) -> bool:
+        """Whether to keep something that the examples have, by rule or by chance."""
+        return self.pick(key, trait, *GUESS) == GUESS[0]
+
+    def shuffled(self, items: Any) -> list[Any]:
+        return sorted(items, key=lambda _: self.rng.random())
+
+    def spread(self, pool: Sequence[T], count: int) -> list[T]:
+        """In order, and all different if there are enough."""
+        size, chance = len(pool), self.rng.random
+        if size < 2 * count:
+            return [pool[i * size // count] for i in range(count)]
+        stride = size // max(count, 1)
+        return [pool[i * stride + int(chance() * stride)] for i in range(count)]
+
+    def pattern(self, key: str, pool: Sequence[T], count: int, distinct: bool = False) -> list[T]:
+        """`count` items of an ordered `pool`. An odd one at an end makes a program fail at its last step."""
+        order = self.pick(key, "order", *_ORDERS, *() if distinct else _REPEATING)
+        items = self._ordered("shuffled" if distinct and order == "random" else order, pool, count)
+        height, _, end = self.pick(key, "ends", *_ENDS).partition(" ")
+        if end and items:
+            place, odd = -(end == "last"), pool[-(height == "high")]
+            if distinct and odd in items:
+                items[items.index(odd)] = items[place]
+            items[place] = odd
+        return items
+
+    def _ordered(self, order: str, pool: Sequence[T], count: int) -> list[T]:
+        low, high, half = [pool[0]], [pool[-1]], count // 2
+        match order:
+            case "random":
+                return self.rng.choices(pool, k=count)
+            case "mirrored":
+                return list(mirrored(self.rng.choices(pool, k=count)))
+            case "highest" | "lowest":
+                return (high if order == "highest" else low) * count
+            case "high then low":
+                return high * half + low * (count - half)
+            case "low then high":
+                return low * half + high * (count - half)
+            case "cycling":
+                return list(islice(cycle(pool), count))
+        rising = self.spread(pool, count)
+        match order:
+            case "shuffled":
+                return self.shuffled(rising)
+            case "alternating":
+                return [rising[-1 - i // 2 if i % 2 else i // 2] for i in range(count)]
+            case "peak" | "valley":
+                return mountain(rising if order == "peak" else rising[::-1])
+        return rising if order == "rising" else rising[::-1]
+
+    def parents(self, key: str, count: int) -> list[int]:
+        """For each of `count` items an earlier one, so that they form a tree. The first has -1."""
+        shape = self.pick(key, "shape", "random", "chain", "star", "comb")
+        earlier = {"chain": lambda i: i - 1, "star": lambda _: 0, "comb": lambda i: (i - 1) // 2 * 2}.get(shape)
+        return [-1, *(earlier(i) if earlier else int(self.rng.random() * i) for i in range(1, count))][:count]
 
 
 def chunks(items: Any, width: int) -> list[Any]:
-    return [items[i : i + width] for i in range(0, len(items), width)]
+    return [items[i : i + width] for i in range(0, len(items), max(width, 1))]
 
 
-def paired(rng: Random, items: list[Any]) -> list[Any]:
-    """As many items, each twice but for one."""
-    return shuffled(rng, (items[: (len(items) + 1) // 2] * 2)[: len(items)])
-
-
-def with_majority(rng: Random, items: list[Any]) -> list[Any]:
-    half = len(items) // 2 + 1
-    return items[half:] + items[:1] * half if rng.random() < 0.8 else shuffled(rng, items[half:] + items[:1] * half)
-
-
-def rotated(items: list[Any]) -> list[Any]:
-    return items[len(items) // 3 + 1 :] + items[: len(items) // 3 + 1]
-
-
-def mountain(items: list[Any]) -> list[Any]:
+def mountain(items: list[T]) -> list[T]:
     return items[::2] + items[1::2][::-1]
 
 
 def mirrored(items: Any) -> Any:
     return items[: (len(items) + 1) // 2] + items[: len(items) // 2][::-1]
-
-
-def next_prime(number: int) -> int:
-    number = max(number, 2)
-    while any(number % divisor == 0 for divisor in range(2, int(number**0.5) + 1)):
-        number += 1
-    return number
-
-
-def spell(numbers: list[int], alphabet: str, width: int, widen: bool) -> list[str]:
-    """Words in the order of their numbers. With `widen`, long enough that different numbers give different words."""
-    base = len(alphabet)
-    while widen and base > 1 and base**width <= max(numbers, default=0):
-        width += 1
-    places = [base**place for place in reversed(range(width))]
-    return ["".join([alphabet[number // place % base] for place in places]) for number in numbers]
-
-
-def balanced(rng: Random, pairs: list[str], length: int, opening: float) -> str:
-    """Brackets that match. `opening` is the chance of going deeper, where there is a choice."""
-    text: list[str] = []
-    closers: list[str] = []
-    for left in range(length // 2 * 2, 0, -1):
-        if not closers or (len(closers) < left and rng.random() < opening):
-            pair = rng.choice(pairs)
-            text.append(pair[0])
-            closers.append(pair[1])
-        else:
-            text.append(closers.pop())
-    return "".join(text)
-
-
-def planted(rng: Random, text: str, marks: str) -> str:
-    """With each mark in one place."""
-    cells = list(text)
-    for place, mark in zip(rng.sample(range(len(cells)), min(len(marks), len(cells))), marks, strict=False):
-        cells[place] = mark
-    return "".join(cells)
-
-
-def edges(rng: Random, vertices: range, count: int, spanning: str, relabel: bool) -> list[tuple[int, int]]:
-    """No loop, repeat or directed cycle. The first edges form a `spanning` "tree", "path" or "star"."""
-    size = len(vertices)
-    pairs = {
-        (child - 1 if spanning == "path" else int(rng.random() * child) * (spanning == "tree"), child)
-        for child in range(1, min(size, count + 1))
-    }
-    if spanning == "path":  # Short cuts side by side multiply the routes.
-        pairs.update([(child - 2, child) for child in range(2, size)][: count - len(pairs)])
-    while len(pairs) < min(count, size * (size - 1) // 2):
-        first, second = int(rng.random() * size), int(rng.random() * size)
-        if first != second:
-            pairs.add((min(first, second), max(first, second)))
-    names = [vertices[0], *shuffled(rng, vertices[1:-1]), vertices[-1]] if relabel else vertices
-    named = [(names[first], names[second]) for first, second in sorted(pairs)] or [(vertices[0], vertices[-1])]
-    return [named[i % len(named)] for i in range(count)]
-
-
-def symmetric(grid: list[list[Any]], diagonal: Any) -> list[list[Any]]:
-    return [
-        [diagonal if i == j and diagonal is not None else grid[min(i, j)][max(i, j)] for j in range(len(grid))]
-        for i in range(len(grid))
-    ]
-
-
-def mixed(rng: Random, tables: list[list[Any]], count: int) -> list[Any]:
-    """Rows of several kinds. The first kind leads and is the commonest, since it often supplies what others use."""
-    kinds = rng.choices(tables, [len(tables)] + [1] * (len(tables) - 1), k=count)
-    return [(table if i > count // 4 else tables[0])[i] for i, table in enumerate(kinds)]

@@ -2,27 +2,18 @@
 
 import ast
 import re
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from masc.errors import InputError
+from masc.judge.scaling.arguments import Parameter
+from masc.judge.scaling.nodes import node_classes, node_kind
 from masc.python_source import parse_module
+from masc.sandbox import Runnable
+from masc.sandbox.runtime import AnswerPlace
 
-ENTRY_POINT = "_masc_entry"
 _READS_INPUT = re.compile(r"\binput\b\s*[(),\n]|\bstdin\b|\bopen\(\s*0|\bos\.read\b|\bfileinput\b")
-
-
-Answer = Literal["returned", "printed", "arguments"]
-"""Where a function leaves its result."""
-
-_CALLS: dict[Answer, str] = {
-    "returned": "return {call}",
-    "arguments": "{call}\n    return arguments",
-    "printed": """import io, sys
-    terminal, sys.stdout = sys.stdout, io.StringIO()
-    {call}
-    printed, sys.stdout = sys.stdout.getvalue(), terminal
-    return ' '.join(printed.split())""",
-}
 
 
 class EntryPoint(NamedTuple):
@@ -37,11 +28,19 @@ class EntryPoint(NamedTuple):
         return self.node.name
 
     @property
-    def parameters(self) -> list[str]:
-        names = [argument.arg for argument in (*self.node.args.posonlyargs, *self.node.args.args)]
+    def path(self) -> str:
+        """As the sandbox finds it. A constructor is found by its class."""
+        return ".".join(filter(None, (self.owner, self.name))).removesuffix(".__init__")
+
+    @property
+    def arguments(self) -> list[ast.arg]:
         static = any(ast.unparse(decorator) == "staticmethod" for decorator in self.node.decorator_list)
+        return [*self.node.args.posonlyargs, *self.node.args.args][bool(self.owner and not static) :]
+
+    @property
+    def parameters(self) -> list[str]:
         extra = [f"argument {number}" for number in range(100)] if self.node.args.vararg else []
-        return names[bool(self.owner and not static) :] + extra
+        return [argument.arg for argument in self.arguments] + extra
 
     @property
     def required(self) -> int:
@@ -108,7 +107,41 @@ class Program(NamedTuple):
         definitions = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
         return bool(self.entries) and all(isinstance(node, definitions) for node in self.tree.body)
 
-    def answer_of(self, function: EntryPoint) -> Answer:
+    @property
+    def classes(self) -> list[ast.ClassDef]:
+        """Those with methods to call, that are no other class's helper."""
+        every = [node for node in self.tree.body if isinstance(node, ast.ClassDef)]
+        used = {
+            node.id for each in every for node in ast.walk(each) if isinstance(node, ast.Name) and node.id != each.name
+        }
+        usable = [each for each in every if any(f.owner == each.name for f in self.functions)]
+        return [each for each in usable if each.name not in used] or usable
+
+    def constructor(self, name: str) -> EntryPoint:
+        """A class without `__init__` takes its annotated fields, as a dataclass does."""
+        body = next(node.body for node in self.tree.body if isinstance(node, ast.ClassDef) and node.name == name)
+        fields = "".join(f", {ast.unparse(node.target)}=0" for node in body if isinstance(node, ast.AnnAssign))
+        definitions = [*body, *parse_module(f"def __init__(self{fields}): pass").body]
+        return EntryPoint(
+            name, next(node for node in definitions if isinstance(node, ast.FunctionDef) and node.name == "__init__")
+        )
+
+    def find(self, path: str) -> EntryPoint | None:
+        if any(isinstance(node, ast.ClassDef) and node.name == path for node in self.tree.body):
+            return self.constructor(path)
+        return next((f for f in reversed(self.functions) if f.path in (path, f"Solution.{path}")), None)
+
+    def node_kinds(self, function: EntryPoint) -> list[str]:
+        return [node_kind(self.tree, function.node, argument) for argument in function.arguments]
+
+    def runnable(self, function: EntryPoint, kinds: Sequence[str], answer: AnswerPlace) -> Runnable:
+        classes = node_classes(self.tree)
+        nodes = tuple((kind, classes.get(kind, "")) for kind in kinds) if any(kinds) else ()
+        return Runnable(self.source, function.path, nodes, answer)
+
+    def answer_of(self, function: EntryPoint) -> AnswerPlace:
+        if function.name == "__init__":
+            return "calls"
         if not function.returns_nothing:
             return "returned"
         helpers = {helper.name: helper for helper in self.functions}
@@ -148,11 +181,12 @@ def choose_functions(base: Program, candidate: Program, name: str | None) -> tup
     return options[0][0], options[1][0]
 
 
-def with_entry_point(program: Program, function: EntryPoint, answer: Answer) -> str:
-    """The source, callable as ENTRY_POINT. It returns the answer, wherever the function leaves it."""
-    callee = f"{function.owner}().{function.name}" if function.owner else function.name
-    body = _CALLS[answer].format(call=f"{callee}(*arguments)")
-    return f"{program.source}\n\n\ndef {ENTRY_POINT}(*arguments):\n    {body}\n"
+def parameters_of(program: Runnable) -> list[Parameter]:
+    function = None
+    with suppress(InputError):
+        function = Program.read("base", program.source).find(program.entry_point or "")
+    kinds = dict(enumerate(kind for kind, _ in program.nodes))
+    return [Parameter(name, kinds.get(i, "")) for i, name in enumerate(function.parameters if function else ())]
 
 
 def _mentions(function: ast.FunctionDef) -> set[str]:

@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-Kind = Literal["value", "text", "list", "table", "grid", "picture", "ragged", "commands"]
+Kind = Literal[
+    "value", "text", "list", "table", "grid", "picture", "ragged", "commands", "mapping", "calls", "tree", "nested"
+]
 """
 value: one number, or anything else that cannot grow.      text: a string.
 list: items of one type.                                   table: rows with fixed columns, such as edges or queries.
 grid: rows of one growing width.                           picture: a grid whose rows are strings.
 ragged: short rows of different widths.                    commands: rows whose first item decides their columns.
+mapping: a dictionary whose keys are data.                 calls: the methods called on an object, with their arguments.
+tree: a binary tree, level by level.                       nested: lists or dictionaries that hold their like.
 """
 
 
@@ -38,8 +42,12 @@ class Shape:
     slots: tuple[Slot, ...]
     examples: Sequence[Sequence[Any]]
     """For each example, or each test case within one, the value in every slot."""
-    form: Literal["arguments", "stdin", "cases"]
+    form: Literal["arguments", "calls", "stdin", "cases"]
     """`cases` is standard input that holds a count and then that many test cases."""
+    paths: tuple[tuple[Any, ...], ...] = ()
+    """For each slot of a call, its argument's number and then, inside a record, the keys that lead to it."""
+    fixed: frozenset[int] = frozenset()
+    """The slots whose size may not change."""
 
     def samples(self, part: int) -> list[Any]:
         return [example[part] for example in self.examples]
@@ -51,3 +59,19 @@ def is_int(value: object) -> bool:
 
 def is_number(value: object) -> bool:
     return type(value) in (int, float)
+
+
+def items_of(value: Any) -> Any:
+    """In an order that is the same in every process."""
+    if isinstance(value, set):
+        return sorted(value, key=ascii)
+    return list(value.items()) if isinstance(value, dict) else value
+
+
+def branches(node: Any) -> list[Any]:
+    """The children of a record, or else the lists in a list or the dictionaries in a dictionary."""
+    values = list(node.values()) if isinstance(node, dict) else node
+    for value in values if isinstance(node, dict) else ():
+        if value and isinstance(value, list) and all(isinstance(v, dict) and v.keys() <= node.keys() for v in value):
+            return value
+    return [value for value in values if type(value) is type(node)]

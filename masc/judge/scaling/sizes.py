@@ -4,37 +4,21 @@ Their order in one example is kept, equalities included. That respects rules suc
 """
 
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import Literal, NamedTuple
+from functools import cached_property
+from itertools import combinations, count
+from math import isqrt
+from typing import Any, Literal, NamedTuple
 
-from masc.judge.scaling.shapes import Link, Shape, is_int
+from masc.judge.scaling.draw import Draw
+from masc.judge.scaling.shapes import Shape, is_int
 
 _MODULI = (998_244_353, 1_000_000_007, 1_000_000_009)
 _SMALL = 100
 
 
-class Family(StrEnum):
-    RANDOM = "random"
-    RISING = "rising"
-    FALLING = "falling"
-    NARROW = "narrow"
-    REPEATED = "repeated"
-    MANY_CASES = "many cases"
-    # For inputs that are only numbers:
-    SPREAD = "spread"
-    PRIMES = "primes"
-    PROPORTIONAL = "proportional"
-    LARGEST = "largest only"
-
-
 class Quantity(NamedTuple):
     part: int
     aspect: Literal["value", "length", "width"]
-
-    @property
-    def name(self) -> str:
-        """Its variable in the generator."""
-        return f"{self.aspect}{self.part}"
 
 
 @dataclass(frozen=True)
@@ -58,7 +42,7 @@ class Sizes:
                     observed[Quantity(part, "value")] = samples
                 continue
             if slot.length is None:
-                observed[Quantity(part, "length")] = [len(sample) for sample in samples]
+                observed[Quantity(part, "length")] = [_length(sample, slot.kind) for sample in samples]
             if slot.kind in ("grid", "picture") and slot.width is None:
                 observed[Quantity(part, "width")] = [max(map(len, sample), default=0) for sample in samples]
         counts |= {quantity for quantity in observed if quantity.aspect != "value"}
@@ -71,78 +55,81 @@ class Sizes:
 
         return cls(shape, observed, counts, max(range(len(shape.examples)), key=telling))
 
-    @property
-    def families(self) -> list[Family]:
-        if not any(values[self.template] for values in self.observed.values()):
-            return []
-        if not self.counts:
-            families = [Family.SPREAD, Family.PRIMES, Family.PROPORTIONAL, Family.LARGEST]
-        else:
-            families = [Family.RANDOM, Family.RISING, Family.FALLING, Family.NARROW, Family.REPEATED]
-        return families + [Family.MANY_CASES] * (self.shape.form == "cases")
+    @cached_property
+    def fixed(self) -> set[Quantity]:
+        """Those of the slots that may not change their size, and the counts that give those sizes."""
+        slots = [self.shape.slots[part] for part in self.shape.fixed]
+        linked = {Quantity(link.part, "value") for slot in slots for link in (slot.length, slot.width) if link}
+        return linked | {quantity for quantity in self.observed if quantity.part in self.shape.fixed}
 
-    def extent(self, part: int, aspect: Literal["length", "width"]) -> str:
-        """An expression for a part's length or width."""
+    @cached_property
+    def free(self) -> dict[Quantity, int]:
+        """The others, with their values in the template."""
+        return {each: values[self.template] for each, values in self.observed.items() if each not in self.fixed}
+
+    def extent(self, draw: Draw, part: int, aspect: Literal["length", "width"]) -> int:
         link = getattr(self.shape.slots[part], aspect)
-        if link is None:
-            return Quantity(part, aspect).name
-        name = Quantity(link.part, "value").name
-        return name if link == Link(link.part) else f"({link.factor} * {name} + {link.offset})"
+        return max(link.of(draw.sizes[Quantity(link.part, "value")]) if link else draw.sizes[Quantity(part, aspect)], 0)
 
-    def assignments(self, family: Family) -> list[str]:
-        """Statements that set every quantity's variable from n."""
-        example = {quantity: values[self.template] for quantity, values in self.observed.items()}
-        levels = sorted({abs(value) for value in example.values()} - {0})
-        counted = {example[count] for count in self.counts} - {0}
-        start, scaled = self._around_counts(levels, counted, family) if counted else self._alone(levels, family)
-        signs = {quantity: "-" * (value < 0) for quantity, value in example.items()}
-        return start + [
-            f"{quantity.name} = {signs[quantity]}({scaled.get(abs(value), 0)})" for quantity, value in example.items()
-        ]
+    def assign(self, draw: Draw) -> None:
+        """Set every quantity from n, and n itself to the least that the examples allow."""
+        levels = sorted({abs(value) for value in self.free.values()} - {0})
+        counted = {value for each, value in self.free.items() if each in self.counts} - {0}
+        scaled = self._around_counts(draw, levels, counted) if counted else self._alone(draw, levels)
+        draw.sizes = {each: self.observed[each][self.template] for each in self.fixed}
+        for each, value in self.free.items():
+            size, n = scaled.get(abs(value), 0), draw.n
+            if each not in self.counts and len(self.free) > 1:
+                # A number that equals a count, or is one more, is tied to it until that guess is dropped.
+                tied = bool(counted & {value, value - 1}) and draw.keeps(name_of(each.part), "tied")
+                shown = min(abs(value), size if abs(value) < max(counted, default=0) else _SMALL)
+                amounts = {"scaled": size, "shown": shown, "half": n // 2, "almost all": n - 1, "far": 16 * n + 1}
+                size = size if tied else amounts[draw.pick(name_of(each.part), "amount", *amounts)]
+            draw.sizes[each] = -size if value < 0 else size
 
-    def _around_counts(self, levels: list[int], counted: set[int], family: Family) -> tuple[list[str], dict[int, str]]:
+    def _around_counts(self, draw: Draw, levels: list[int], counted: set[int]) -> dict[int, int]:
         """The largest count becomes n. Smaller numbers share the room below it, and larger ones are multiples."""
         anchor = max(counted)
         below = [level for level in levels if level < anchor]
-        modest = family in (Family.NARROW, Family.REPEATED)
         tables = any(slot.kind == "table" for slot in self.shape.slots)
         # A statement may ask for at least two or three items, but cannot ask for more than its example has.
-        start = [f"n = max(n, {max(min(anchor, 5 if tables else 4), len(below) + 1, 2)})"]
-        scaled = {anchor: "n"}
+        draw.n = max(draw.n, min(anchor, 5 if tables else 4), len(below) + 1, 2)
+        self._keep_parity(draw, anchor, examples=1)
+        n, scaled = draw.n, {anchor: draw.n}
         for rank, level in enumerate(below, 1):
-            room = f"n - {len(below) + 1 - rank}"
-            scaled[level] = f"max(n * {rank} // {len(below) + 1}, min({min(level, rank + 4)}, {room}))"
-            if modest and level < min(counted) and not tables:
-                scaled[level] = f"min({level}, {scaled[level]})"
+            scaled[level] = max(n * rank // (len(below) + 1), min(level, rank + 4, n - (len(below) + 1 - rank)))
+            if level in counted:
+                lengths = {"scaled": scaled[level], "shown": min(level, scaled[level]), "all": n}
+                scaled[level] = lengths[draw.pick(name_of(self._at(level)[0].part), "length", *lengths)]
         for rank, level in enumerate(levels[len(below) + 1 :], 1):
-            scaled[level] = f"max({min(level, _SMALL + rank)}, n + {rank})" if modest else f"{rank + 3} * n + 1"
+            scaled[level] = (rank + 3) * n + 1
         for level in sorted(counted, reverse=True):
             if self._is_followed(level):
-                if level < anchor:
-                    scaled[level] = f"{scaled[level + 1]} - 1"
-                else:
-                    scaled[level + 1] = "n + 1"
-        return start + self._parity(anchor, examples=1), scaled
+                scaled |= {level: scaled[level + 1] - 1} if level < anchor else {level + 1: n + 1}
+        lengths_shown = [value for each, value in self.free.items() if each.aspect == "length"]
+        for first, second in (pair for pair in combinations(lengths_shown, 2) if sum(pair) == anchor and all(pair)):
+            if draw.keeps("all", "lengths add up"):
+                scaled |= {first: n // 2, second: n // 2, anchor: n // 2 * 2}
+        return scaled
 
-    def _alone(self, levels: list[int], family: Family) -> tuple[list[str], dict[int, str]]:
-        start = [
-            f"n = max(n, {max(min(levels[-1], 4), len(levels) + 1)}) + seed",
-            *self._parity(levels[-1], examples=4),
-        ]
-        scaled, previous = {}, "0"
+    def _alone(self, draw: Draw, levels: list[int]) -> dict[int, int]:
+        least = draw.n = max(draw.n, min(levels[-1], 4), len(levels) + 1) + draw.seed
+        self._keep_parity(draw, levels[-1], examples=4)
+        style = draw.pick("all", "numbers", "spread", "primes", "proportional", "largest only", "all bits set")
+        n, scaled, previous = draw.n, {}, 0
         for rank, level in enumerate(levels, 1):
-            share = f"n * {rank + 1} // {len(levels) + 1}"
-            if family == Family.PRIMES and len(start) == 1:
-                share = previous = f"next_prime(max({share}, {previous} + 1))"
-            elif family == Family.PROPORTIONAL and len(levels) > 1:
-                share = f"{rank} + n * {level} // {levels[-1]}"
-            elif family == Family.LARGEST and rank < len(levels):
-                share = f"min({level}, {share})"
-            scaled[level] = share
-        return start, scaled
+            share = n * (rank + 1) // (len(levels) + 1)
+            if style == "primes" and n == least:
+                share = previous = next(filter(_is_prime, count(max(share, previous + 1, 2))))
+            elif style == "proportional" and len(levels) > 1:
+                share = rank + n * level // levels[-1]
+            elif style == "largest only" and rank < len(levels):
+                share = min(level, share)
+            scaled[level] = share - (style == "all bits set" and share > 2)
+        return scaled
 
     def _at(self, level: int) -> list[Quantity]:
-        return [quantity for quantity, values in self.observed.items() if abs(values[self.template]) == level]
+        return [quantity for quantity, value in self.free.items() if abs(value) == level]
 
     def _is_followed(self, level: int) -> bool:
         """Whether another quantity is always one more than this count, as vertices are for a tree's edges."""
@@ -153,9 +140,20 @@ class Sizes:
             for other in self._at(level + 1)
         )
 
-    def _parity(self, level: int, examples: int) -> list[str]:
+    def _keep_parity(self, draw: Draw, level: int, examples: int) -> None:
         """Keep n odd or even if at least `examples` different ones agree."""
         values = {value for quantity in self._at(level) for value in self.observed[quantity]}
-        if len(values) < examples or len({value % 2 for value in values}) > 1:
-            return []
-        return ["n |= 1" if level % 2 else "n += n % 2"]
+        if len(values) >= examples and len({value % 2 for value in values}) == 1:
+            draw.n += (draw.n + level) % 2
+
+
+def name_of(part: int) -> str:
+    return f"part {part + 1}"
+
+
+def _length(sample: Any, kind: str) -> int:
+    return len(sample) - sample.count(None) if kind == "tree" else len(sample)
+
+
+def _is_prime(number: int) -> bool:
+    return all(number % divisor for divisor in range(2, isqrt(number) + 1))

@@ -1,108 +1,197 @@
-"""Python expressions that draw rows like the examples: edges, ranges, queries, grids and pictures."""
+"""Draws rows like the examples: ranges, queries, calls, grids and pictures."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import cycle, islice, pairwise
 from typing import Any
 
 from masc.judge.scaling import traits
-from masc.judge.scaling.sequences import SequenceContext, by_row, integers, sequence, text
+from masc.judge.scaling.context import Place
+from masc.judge.scaling.draw import Draw, Drawer, chunks
+from masc.judge.scaling.graphs import edge_list, neighbour_lists
+from masc.judge.scaling.numbers import Integers
+from masc.judge.scaling.records import in_any_order, sequence
 from masc.judge.scaling.shapes import is_int, is_number
-from masc.judge.scaling.sizes import Family
+from masc.judge.scaling.texts import text
 from masc.judge.scaling.traits import Samples, flatten
 
-
-def table(tables: Samples, count: str, context: SequenceContext) -> str:
-    """A list of `count` tuples."""
-    rows = flatten(tables)
-    graph = _graph(tables, count, context)
-    if not graph and _is_tagged(rows, context):
-        return commands(tables, count, context)
-    return _columns(tables, count, context, graph)
+_LONGEST_ROW = 4
 
 
-def commands(tables: Samples, count: str, context: SequenceContext) -> str:
-    kinds, context = [], replace(context, partial=True)
-    for tag in dict.fromkeys(row[0] for row in flatten(tables)):
+def table(tables: Samples, place: Place) -> Drawer:
+    graph = edge_list(tables, place)
+    if not graph and _is_tagged(flatten(tables), place):
+        return commands(tables, place)
+    return _columns(tables, place, graph)
+
+
+def mapping(tables: Samples, place: Place) -> Drawer:
+    """The items of a dictionary."""
+    keys, values = (
+        sequence(_column(tables, i), place.inner(name, may_refer=True)) for i, name in enumerate(("keys", "values"))
+    )
+    return lambda draw, count: in_any_order(
+        draw, place.key, list(zip(keys(draw, count), values(draw, count), strict=True))
+    )
+
+
+def commands(tables: Samples, place: Place) -> Drawer:
+    """Rows whose first item names their kind. The first kind is the commonest: it often supplies what others use."""
+    shown, kinds = [row[0] for row in flatten(tables)], {}
+    for tag in dict.fromkeys(shown):
         rests = [[row[1:] for row in rows if row[0] == tag] for rows in tables]
-        drawn = _columns(rests, count, context, None) if any(flatten(rests)) else f"[()] * {count}"
-        kinds.append(f"[({tag!a}, *row) for row in {drawn}]")
-    return f"mixed(rng, [{', '.join(kinds)}], {count})"
+        width = min(map(len, flatten(rests)))
+        kinds[tag] = _columns([[row[:width] for row in rows] for rows in rests], place.inner(tag, partial=True))
+    first, *others = kinds
+    later = {f"{how} {tag}": [first] * (how == "and") + [tag] for tag in others for how in ("then", "and")}
+
+    def drawn(draw: Draw, count: int) -> list[tuple[Any, ...]]:
+        filling = count // 2 + 1
+        match draw.pick(place.key, "mix", "random", "in turn", "in phases", *later):
+            case "random":
+                weights = [len(kinds)] + [1] * len(others)
+                tags = [first] * (count // 4 + 1) + draw.rng.choices(list(kinds), weights, k=count)
+            case "in turn":
+                tags = list(islice(cycle(shown), count))
+            case "in phases":
+                tags = [first] * filling + draw.spread(others or [first], max(count - filling, 0))
+            case name:
+                tags = [first] * filling + list(islice(cycle(later[name]), count))
+        rows = {tag: iter(kinds[tag](draw, needed)) for tag, needed in Counter(tags[:count]).items()}
+        return [(tag, *next(rows[tag])) for tag in tags[:count]]
+
+    return drawn
 
 
-def ragged(tables: Samples, count: str, context: SequenceContext) -> str:
+def calls(tables: Samples, place: Place) -> Drawer:
+    """Commands in which a number that rises from call to call, whatever the method, is a clock."""
+    rows = commands(tables, place)
+
+    def clock(row: Sequence[Any]) -> int | None:
+        return max((index for index, cell in enumerate(row) if is_int(cell)), default=None)
+
+    times = [[row[at] for row in each if (at := clock(row))] for each in tables]
+    rises = traits.direction(times) == 1 and len(place.sizes.counts) == 1
+
+    def drawn(draw: Draw, count: int) -> list[tuple[Any, ...]]:
+        made: list[tuple[Any, ...]] = rows(draw, count)
+        if not (rises and draw.keeps(place.key, "clock")):
+            return made
+        return [(*row[:at], now, *row[at + 1 :]) if (at := clock(row)) else row for now, row in enumerate(made, 1)]
+
+    return drawn
+
+
+def ragged(tables: Samples, place: Place) -> Drawer:
     rows = flatten(tables)
-    if len(rows) >= 3 and all(len(row) == number for rows in tables for number, row in enumerate(rows, 1)):
-        widths = f"range(1, {count} + 1)"
-    else:
-        widths = f"rng.choices({sorted({min(len(row), 4) for row in rows})}, k={count})"
-    return f"[{sequence(rows, 'width', by_row(context, tables))} for width in {widths}]"
+    if graph := neighbour_lists(tables, place):
+        return graph
+    if not all(map(is_number, flatten(rows))):
+        return sequence([[list(row) for row in each] for each in tables], place)
+    cells, widths = sequence(rows, place.by_row(tables)), sorted({min(len(row), _LONGEST_ROW) for row in rows})
+    if len(rows) >= 3 and all(len(row) == number for each in tables for number, row in enumerate(each, 1)):
+        return lambda draw, count: [cells(draw, width + 1) for width in range(count)]
+    return lambda draw, count: [cells(draw, width) for width in draw.rng.choices(widths, k=count)]
 
 
-def grid(grids: Samples, height: str, width: str, context: SequenceContext) -> str:
-    rows, cells = flatten(grids), [flatten(rows) for rows in grids]
+def grid(grids: Samples, place: Place) -> Drawer:
+    rows, areas = flatten(grids), [flatten(each) for each in grids]
     numeric = all(map(is_number, flatten(rows)))
-    columns = [column for rows in grids for column in zip(*rows, strict=True)]
-    drawn = sequence(cells, f"({height} * {width})", context)
-    if numeric and traits.direction(rows) == traits.direction(columns) == 1:
-        drawn = f"chunks(sorted({drawn}), {width})"
-    elif numeric and (traits.direction(rows) or (traits.is_distinct(rows) and not traits.is_distinct(cells))):
-        drawn = f"[{sequence(rows, width, by_row(context, grids))} for _ in range({height})]"
-    else:
-        drawn = f"chunks({drawn}, {width})"
-    return _symmetric(drawn, grids) or drawn
+    columns = [column for each in grids for column in zip(*each, strict=True)]
+    cells, key = sequence(areas, replace(place, one_a_row=False)), place.key
+    both_ways = numeric and traits.direction(rows) == traits.direction(columns) == 1
+    alone = numeric and (traits.direction(rows) or (traits.is_distinct(rows) and not traits.is_distinct(areas)))
+    one_row = sequence(rows, place.by_row(grids).inner("rows")) if alone and not both_ways else None
+
+    def drawn(draw: Draw, height: int) -> list[list[Any]]:
+        width = place.sizes.extent(draw, place.part, "width")
+        if one_row and draw.keeps(key, "alike rows"):
+            return [one_row(draw, width) for _ in range(height)]
+        made = cells(draw, height * width)
+        return chunks(sorted(made) if both_ways and draw.keeps(key, "arranged") else made, width)
+
+    return _symmetric(drawn, grids, key)
 
 
-def picture(pictures: Samples, height: str, width: str, context: SequenceContext) -> str:
-    cells = ["".join(rows) for rows in pictures if rows]
-    drawn = text(cells, f"({height} * {width})", context, exact=True)
-    first, last = ({sample[end] for sample in cells} for end in (0, -1))
-    if len(first) == 1 and first == last and "planted" not in drawn:
+def picture(pictures: Samples, place: Place) -> Drawer:
+    areas = ["".join(rows) for rows in pictures if rows]
+    cells, (first, last) = text(areas, place, exact=True), ({area[end] for area in areas} for end in (0, -1))
+
+    def drawn(draw: Draw, height: int) -> list[str]:
+        made = cells(draw, height * (width := place.sizes.extent(draw, place.part, "width")))
         # Paths often run from corner to corner, and the statement promises that both are free.
-        drawn = f"{min(first)!a} + ({drawn})[1:-1] + {min(last)!a}"
-    drawn = f"chunks({drawn}, {width})"
-    mirrored = _symmetric(drawn, pictures)
-    return f"[''.join(row) for row in {mirrored}]" if mirrored else drawn
+        if len(first) == 1 and first == last and len(made) > 1 and min(made.count(made[0]), made.count(made[-1])) > 1:
+            made = min(first) + made[1:-1] + min(last)
+        return chunks(made, width)
+
+    rows = _symmetric(drawn, pictures, place.key)
+    return lambda draw, height: ["".join(row) for row in rows(draw, height)]
 
 
-def _symmetric(drawn: str, grids: Samples) -> str | None:
-    if max(map(len, grids)) < 3 or any(list(map(tuple, rows)) != list(zip(*rows, strict=True)) for rows in grids):
-        return None
-    diagonal = {ascii(row[i]) for rows in grids for i, row in enumerate(rows)}
-    return f"symmetric({drawn}, {min(diagonal) if len(diagonal) == 1 else None})"
+def _symmetric(rows: Drawer, grids: Samples, key: str) -> Drawer:
+    if max(map(len, grids)) < 3 or any(list(map(tuple, each)) != list(zip(*each, strict=True)) for each in grids):
+        return rows
+    diagonal = [row[i] for each in grids for i, row in enumerate(each)]
+    constant = all(cell == diagonal[0] for cell in diagonal)
+
+    def drawn(draw: Draw, size: int) -> Any:
+        made = rows(draw, size)
+        if not draw.keeps(key, "symmetric") or any(len(row) != size for row in made):
+            return made
+        return [
+            [diagonal[0] if i == j and constant else made[min(i, j)][max(i, j)] for j in range(size)]
+            for i in range(size)
+        ]
+
+    return drawn
 
 
-def _is_tagged(rows: Sequence[Any], context: SequenceContext) -> bool:
+def _is_tagged(rows: Sequence[Any], place: Place) -> bool:
     """Whether the first column names a kind of query."""
     tags = [row[0] for row in rows]
     if len(rows[0]) < 2:
         return False
     if all(isinstance(tag, str) for tag in tags):
-        return len(set(tags)) <= 5 and bool(context.keywords & set(tags))
+        return len(set(tags)) <= 5 and bool(place.keywords & set(tags))
     kinds = {1, 2, 3} if len(rows[0]) > 2 else {1, 2}
-    return all(map(is_int, tags)) and 1 < len(set(tags)) < len(tags) and set(tags) <= kinds
+    return (
+        place.sizes.shape.form != "arguments"
+        and all(map(is_int, tags))
+        and 1 < len(set(tags)) < len(tags)
+        and set(tags) <= kinds
+    )
 
 
-def _columns(tables: Samples, count: str, context: SequenceContext, graph: str | None) -> str:
+def _columns(tables: Samples, place: Place, graph: Drawer | None = None) -> Drawer:
     """Columns that depend on one another are drawn as a group; the others, one by one."""
     rows = flatten(tables)
-    cells: dict[int, str] = {}
     free = [index for index in range(len(rows[0])) if not (graph and index < 2)]
-    drawn: dict[tuple[int, ...], str] = {(0, 1): graph} if graph else {}
+    groups: dict[tuple[int, ...], Drawer] = {(0, 1): graph} if graph else {}
+    # A row of numbers alone is a point, a range or an edge. One that also has a name may have an id.
+    named = place.may_refer and any(isinstance(cell, str) for cell in rows[0])
     while free:
         chain = _chain(rows, free)
         free = [index for index in free if index not in chain]
-        if len(chain) > 1:
-            drawn[chain] = _ordered(tables, chain, count, context)
-        else:
-            drawn[chain] = sequence(_column(tables, chain[0]), count, context)
-    for number, group in enumerate(drawn):
-        for place, index in enumerate(group):
-            cells[index] = f"row[{number}][{place}]" if len(group) > 1 else f"row[{number}]"
-    built = f"[({', '.join(cells[index] for index in sorted(cells))},) for row in zip({', '.join(drawn.values())})]"
-    grouped = any(0 in group and len(group) > 1 for group in drawn)
-    return f"sorted({built})" if grouped and traits.direction(_column(tables, 0)) == 1 else built
+        here = place.inner(chain[0] + 1, may_refer=named)
+        groups[chain] = _ordered(tables, chain, here) if len(chain) > 1 else sequence(_column(tables, chain[0]), here)
+    ordered = (
+        not graph
+        and any(0 in group[:2] and len(group) > 1 for group in groups)
+        and traits.direction(_column(tables, 0)) == 1
+    )
+
+    def drawn(draw: Draw, count: int) -> list[tuple[Any, ...]]:
+        columns: dict[int, Any] = {}
+        for group, drawer in groups.items():
+            made = drawer(draw, count)
+            columns |= {index: [row[i] for row in made] if len(group) > 1 else made for i, index in enumerate(group)}
+        built = list(zip(*map(columns.get, sorted(columns)), strict=True)) if columns else [()] * count
+        if ordered and draw.keeps(place.key, "arranged"):
+            return sorted(built, key=lambda row: row[:2])
+        return in_any_order(draw, place.key, built) if named else built
+
+    return drawn
 
 
 def _column(tables: Samples, index: int) -> list[list[Any]]:
@@ -127,46 +216,20 @@ def _chain(rows: Sequence[Any], free: Sequence[int]) -> tuple[int, ...]:
     return (free[0],)
 
 
-def _ordered(tables: Samples, chain: Sequence[int], count: str, context: SequenceContext) -> str:
+def _ordered(tables: Samples, chain: Sequence[int], place: Place) -> Drawer:
     """Rows such as (left, right), in which each number is at most the next."""
     pooled = [[row[index] for row in rows for index in chain] for rows in tables]
     strict = all(row[first] < row[second] for row in flatten(tables) for first, second in pairwise(chain))
-    ceilings = [ceiling for index in reversed(chain) if (ceiling := context.ceiling(_column(tables, index)))]
+    ceiling = next(filter(None, (place.ceiling(_column(tables, index)) for index in reversed(chain))), None)
     # Ranges within a list may share their ends even if a small example's do not.
-    apart = traits.is_distinct(pooled) and not ceilings
+    apart = traits.is_distinct(pooled) and not ceiling
     shift = strict and not apart
     if not apart:
         pooled = [sample + sample[:1] * 2 + sample[-1:] * 2 for sample in pooled]
-    ceiling = f"{ceilings[0]} - {(len(chain) - 1) * shift}" if ceilings else None
-    drawn = f"chunks({integers(pooled, f'({len(chain)} * {count})', context, ceiling)}, {len(chain)})"
-    return f"[{'[x + i for i, x in enumerate(sorted(row))]' if shift else 'sorted(row)'} for row in {drawn}]"
+    ends = Integers(pooled, place, ceiling and (lambda draw: ceiling(draw) - (len(chain) - 1) * shift))
 
+    def drawn(draw: Draw, count: int) -> list[list[int]]:
+        rows = chunks(ends(draw, len(chain) * count), len(chain))
+        return [[end + i * shift for i, end in enumerate(sorted(row))] for row in rows]
 
-def _graph(tables: Samples, count: str, context: SequenceContext) -> str | None:
-    """The first two columns as the edges of a simple graph, if they can be one."""
-    if not all(len(row) >= 2 and is_int(row[0]) and is_int(row[1]) for row in flatten(tables)):
-        return None
-    graphs = [[(row[0], row[1]) for row in rows] for rows in tables]
-    ends, edges = [flatten(graph) for graph in graphs], flatten(graphs)
-    first = min(flatten(ends))
-    if first < 0 or any(u == v for u, v in edges):
-        return None
-    first = min(first, 1)
-    trees = all(traits.is_connected(g, len(g) + 1) and max(flatten(g), default=0) <= len(g) + first for g in graphs)
-    if len(edges) > 1 and trees:
-        vertices = f"range({first}, {count} + {first + 1})"
-    elif bounds := context.bounds(ends):
-        totals = context.sizes.observed[bounds[0]]
-        connected = all(map(traits.is_connected, graphs, totals))
-        last = f"{bounds[0].name} + {first - 1}" if connected else context.ceiling(ends)
-        vertices = f"range({first}, max({last}, {first + 1}) + 1)"
-    else:
-        return None
-    spanning = {Family.RISING: "path", Family.FALLING: "path", Family.REPEATED: "star"}.get(context.family, "tree")
-    if spanning == "star" and all(max(Counter(sample).values(), default=0) <= 3 for sample in ends):
-        spanning = "tree"  # The examples may be paths or binary trees.
-    upwards, downwards = (all(sign * (v - u) > 0 for u, v in edges) for sign in (1, -1))
-    drawn = f"edges(rng, {vertices}, {count}, {spanning!a}, {not (upwards or downwards)})"
-    drawn += "[::-1]" * (context.family == Family.FALLING and not traits.direction(_column(tables, 1)))
-    children_first = traits.is_distinct(_column(tables, 0)) and not traits.is_distinct(_column(tables, 1))
-    return f"[(v, u) for u, v in {drawn}]" if downwards or (children_first and not upwards) else drawn
+    return drawn

@@ -1,6 +1,6 @@
 """Evident structure in a sequence. Each function takes the same sequence from every example.
 
-Structure that an example has by chance is kept too: that can hide a slow case, but it cannot make an input invalid.
+An example may have it by rule or by chance, so each is a guess, which the judge tests by dropping it.
 """
 
 from collections import Counter
@@ -40,6 +40,11 @@ def is_paired(samples: Samples) -> bool:
     return len(flatten(samples)) >= 5 and all(tally == [1] + [2] * (len(tally) - 1) for tally in tallies)
 
 
+def has_one_repeat(samples: Samples) -> bool:
+    """The numbers from 1 up, one of them twice."""
+    return len(flatten(samples)) >= 5 and all(set(sample) == set(range(1, len(sample))) for sample in samples)
+
+
 def has_majority(samples: Samples) -> bool:
     items = flatten(samples)
     majorities = all(2 * max(Counter(sample).values()) > len(sample) for sample in samples if sample)
@@ -71,6 +76,17 @@ def is_balanced(text: str) -> bool:
         else:
             stack.append(character)
     return not stack
+
+
+def bracket_places(items: Sequence[Any]) -> list[tuple[int, int]]:
+    """Where each bracket opens and closes."""
+    opened, places = [], []
+    for place, item in enumerate(items):
+        if item in [pair[0] for pair in BRACKETS]:
+            opened.append(place)
+        elif opened and item in [pair[1] for pair in BRACKETS]:
+            places.append((opened.pop(), place))
+    return places
 
 
 def is_connected(edges: Sequence[tuple[int, int]], vertices: int) -> bool:

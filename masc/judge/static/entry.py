@@ -26,19 +26,27 @@ def run(program: Node, entry_point: str | None) -> CostLedger:
         if machine.reader.reads:
             return machine.ledger
     # A top level that reads nothing is set-up or an example, and says nothing about growth.
-    machine = Machine(_without_unused(program, {entry_point.rpartition(".")[2]}) if entry_point else program)
+    name = (entry_point or "").rpartition(".")[2]
+    is_class = any(statement.kind == "class" and statement.text == name for statement in program.children)
+    machine = Machine(_without_unused(program, {name}) if entry_point else program)
     functions = _functions(machine)
     if entry_point is None:
         entries = _uncalled(functions)
-    else:
-        entries = [(owner, f) for owner, f in functions if f.definition.text == entry_point.rpartition(".")[2]][:1]
+    elif not (
+        entries := [
+            (owner, f)
+            for owner, f in functions
+            if is_class and owner and owner.name == name and not f.definition.text.startswith("_")
+        ]
+    ):
+        entries = [(owner, f) for owner, f in functions if f.definition.text == name][:1]
         if not entries:
             raise Unsure(f"no function named {entry_point}")
     if entries:
         machine.ledger = CostLedger()
     for owner in dict.fromkeys(owner for owner, _ in entries):
         own = [function for other, function in entries if other is owner]
-        _enter(machine, owner, own, repeated=entry_point is None and _is_structure(owner))
+        _enter(machine, owner, own, repeated=is_class or (entry_point is None and _is_structure(owner)))
     return machine.ledger
 
 

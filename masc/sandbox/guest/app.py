@@ -1,4 +1,4 @@
-"""The component's entry point. Each instance loads one program, runs it once and is thrown away."""
+"""The component's entry point. An instance runs one program, and is then thrown away."""
 
 import atexit
 import gc
@@ -7,26 +7,28 @@ import json
 import marshal
 import sys
 import tracemalloc
-from collections.abc import Iterator
-from types import ModuleType
+from collections.abc import Callable, Iterator
+from functools import cache
+from types import CodeType, ModuleType
 from typing import Any
 
 from . import shims
-from .canonical import canonical
+from .canonical import CODE_MARK, canonical, node_parts
+from .nodes import ListNode, TreeNode, with_nodes
 
 # Only modules imported while the component is built exist in it.
 MODULES = """
     __future__ abc array ast base64 binascii bisect calendar cmath codecs collections collections.abc contextlib
     copy csv dataclasses datetime decimal difflib encodings.ascii encodings.latin_1 encodings.unicode_escape
     encodings.utf_16 enum fileinput fnmatch fractions functools graphlib hashlib heapq html inspect ipaddress
-    itertools keyword logging math numbers operator pathlib pprint queue random re statistics string struct
-    textwrap traceback types typing unicodedata urllib.parse warnings weakref _strptime
+    itertools keyword logging math numbers operator pathlib pprint queue random re sortedcontainers statistics
+    string struct textwrap traceback types typing unicodedata urllib.parse warnings weakref _strptime
 """
 for _name in MODULES.split():
     importlib.import_module(_name)
 
 # Judges of call-based tasks supply these names, and published solutions rely on them.
-PRELUDE: dict[str, Any] = {}
+PRELUDE: dict[str, Any] = {"ListNode": ListNode, "TreeNode": TreeNode}
 exec(
     "from typing import *\n"
     "import bisect, collections, functools, heapq, itertools, math, re, string, sys\n"
@@ -34,6 +36,8 @@ exec(
     "from functools import cache, lru_cache, reduce\n",
     PRELUDE,
 )
+
+_lines: list[int] = []
 
 shims.install()
 # A collection would charge the program for whatever the harness left behind.
@@ -48,6 +52,12 @@ class WitWorld:
     def load(self, options: str, source: str, input: str) -> None:
         WitWorld.program = Program(options, source, input)
 
+    def define(self) -> None:
+        self.program.attempt(self.program.define)
+
+    def prepare(self) -> None:
+        self.program.attempt(self.program.prepare)
+
     def run(self) -> None:
         self.program.run()
 
@@ -59,83 +69,114 @@ class Program:
     def __init__(self, options: str, source: str, input: str) -> None:
         shims.close_files()
         self.options = json.loads(options)
-        self.status, self.detail, self.peak = "ok", "", 0
+        self.mode, self.input, self.defined = self.options["mode"], input, False
+        self.status, self.detail, self.peak, self.output = "ok", "", 0, ""
         self.value: object = None
-        self.entry_point = self.options["entry_point"]
-        is_script = self.options["mode"] == "script"
-        self.stdout, self.flush = shims.connect_streams(input if is_script else "", self.options["output"])
-        module = ModuleType("__main__" if is_script else "solution")
+        self.stdout, self.flush = shims.connect_streams(input if self.mode == "script" else "", self.options["output"])
+        module = ModuleType("__main__" if self.mode == "script" else "solution")
         sys.modules[module.__name__] = module
         self.names = vars(module)
-        if not is_script:
+        if self.mode != "script":
             self.names.update(PRELUDE)
         try:
-            self.code = compile(source, "<program>", "exec")
-            if self.options["mode"] in ("call", "generate"):
+            self.code = _compiled(source, self.options["trace"] == "lines")
+            if self.mode in ("call", "generate") and not input.startswith(CODE_MARK):
                 self.arguments = _parse_arguments(input)
-            self.assertions = input
         except BaseException as error:
             self._fail(error)
 
-    def run(self) -> None:
-        if self.status != "ok":
-            return
-        if self.options["trace_memory"]:
-            tracemalloc.start()
+    def attempt(self, step: Callable[[], None]) -> None:
         try:
-            self._execute()
+            if self.status == "ok":
+                step()
         except BaseException as error:
             self._fail(error)
+
+    def define(self) -> None:
+        if not self.defined:
+            self.defined = True
+            exec(self.code, self.names)
+
+    def prepare(self) -> None:
+        if self.input.startswith(CODE_MARK):
+            exec(self.input, names := dict(self.names))
+            self.arguments = list(names["arguments"])
+        if self.options["answer"] == "calls":
+            self.arguments[1][0] = with_nodes(self.arguments[1][0], self.options["nodes"], self.names)
+        else:
+            self.given, self.arguments = self.arguments, with_nodes(self.arguments, self.options["nodes"], self.names)
+
+    def run(self) -> None:
+        if self.options["trace"] == "memory":
+            tracemalloc.start()
+        self.attempt(self._script if self.mode == "script" else self._call)
         self.peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
 
     def outcome(self) -> str:
-        output = ""
+        self.attempt(self._write)
+        header = {"status": self.status, "detail": self.detail, "peak_memory": self.peak, "lines": _lines}
+        text = json.dumps(header) + "\n" + self.output
+        _lines.clear()
+        return text
+
+    def _script(self) -> None:
         try:
-            if self.status == "ok":
-                output = self._output()
-        except BaseException as error:
-            self._fail(error)
-        header = json.dumps({"status": self.status, "detail": self.detail, "peak_memory": self.peak})
-        return header + "\n" + output
+            self.define()
+        except SystemExit as stop:
+            if stop.code not in (None, 0):
+                raise
+        atexit._run_exitfuncs()
+        self.flush()
 
-    def _execute(self) -> None:
-        mode = self.options["mode"]
-        if mode == "script":
-            try:
-                exec(self.code, self.names)
-            except SystemExit as stop:
-                if stop.code not in (None, 0):
-                    raise
-            atexit._run_exitfuncs()
+    def _call(self) -> None:
+        self.define()
+        if self.mode == "assert":
+            exec(self.input, self.names)
+        elif (answer := self.options["answer"]) == "calls":
+            (_, *methods), (first, *rest) = self.arguments
+            instance = self._entry()(*first)
+            # A method may return a list of the object's own, which later calls change.
+            results = (getattr(instance, method)(*given) for method, given in zip(methods, rest, strict=True))
+            self.value = [None, *[each.copy() if type(each) in (list, dict) else _eager(each) for each in results]]
+        elif answer == "printed":
             self.flush()
-            return
-        exec(self.code, self.names)
-        if mode == "assert":
-            exec(self.assertions, self.names)
-            return
-        if hasattr(self.names.get("Solution"), self.entry_point):
-            function = getattr(self.names["Solution"](), self.entry_point)
-        elif self.entry_point in self.names:
-            function = self.names[self.entry_point]
+            self.stdout.data.clear()
+            self._entry()(*self.arguments)
+            self.flush()
+            self.value = " ".join(self.stdout.data.decode(errors="replace").split())
         else:
-            raise NameError(f"the program does not define {self.entry_point}")
-        self.value = function(*self.arguments)
-        if isinstance(self.value, Iterator):  # Or a lazy result would do its work off the meter.
-            self.value = list(self.value)
+            result = _eager(self._entry()(*self.arguments))
+            self.value = self.arguments if answer == "arguments" else result
 
-    def _output(self) -> str:
-        match self.options["mode"], self.value:
+    def _entry(self) -> Any:
+        owner, _, name = self.options["entry_point"].rpartition(".")
+        if hasattr(self.names.get(owner or "Solution"), name):
+            return getattr(self.names[owner or "Solution"](), name)
+        if name not in self.names:
+            raise NameError(f"the program does not define {name}")
+        return self.names[name]
+
+    def _write(self) -> None:
+        match self.mode, self.value:
             case "script", _:
-                return self.stdout.data.decode(errors="replace")
+                self.output = self.stdout.data.decode(errors="replace")
             case "generate", str(text):
-                return "\n" + text
+                self.output = "\n" + text
             case "generate", tuple(arguments):
-                # Packed as well as written out: compiling a large literal takes longer than most programs run.
-                return f"@{marshal.dumps(arguments, 2).hex()}\n" + ", ".join(map(repr, arguments))
+                try:
+                    # Packed as well as written out: compiling a large literal takes longer than most programs run.
+                    self.output = f"@{marshal.dumps(arguments, 2).hex()}\n" + ", ".join(map(repr, arguments))
+                except ValueError:
+                    self.output = f"{CODE_MARK}\n{json.dumps(canonical(arguments))}"
             case "generate", other:
                 raise TypeError(f"generate() must return text or a tuple, not {type(other).__name__}")
-        return json.dumps(canonical(self.value))
+            case _, value:
+                # Where nodes are given by their values, so is the answer.
+                kinds = zip(getattr(self, "given", ()), self.options["nodes"], strict=False)
+                by_value = any(kind == "tree" and isinstance(given, int | str) for given, (kind, _) in kinds)
+                parts = node_parts(value) if by_value else None
+                self.output = json.dumps(canonical(getattr(value, parts[0]) if parts else value))
 
     def _fail(self, error: BaseException) -> None:
         self.value = None
@@ -150,6 +191,27 @@ class Program:
             self.status = "unsupported"
         else:
             self.status = "error"
+
+
+@cache
+def _compiled(source: str, traced: bool) -> CodeType:
+    """Each line of a traced program is reported once, the first time that it runs, and then costs nothing."""
+    codes = [compile(source, "<program>", "exec")]
+    if traced:
+        monitoring = vars(sys)["monitoring"]
+        monitoring.use_tool_id(monitoring.COVERAGE_ID, "masc")
+        monitoring.register_callback(
+            monitoring.COVERAGE_ID, monitoring.events.LINE, lambda _, line: _lines.append(line) or monitoring.DISABLE
+        )
+        for code in codes:
+            monitoring.set_local_events(monitoring.COVERAGE_ID, code, monitoring.events.LINE)
+            codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return codes[0]
+
+
+def _eager(result: object) -> object:
+    """Or a lazy result would do its work off the meter."""
+    return list(result) if isinstance(result, Iterator) else result
 
 
 def _parse_arguments(text: str) -> list[Any]:

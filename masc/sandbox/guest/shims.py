@@ -108,6 +108,7 @@ def install() -> None:
     _use_python_lru_cache()
 
 
+@functools.cache
 def close_files() -> None:
     """Imports and syntax errors make the interpreter look for files, which would trap without naming the cause."""
     sys.addaudithook(_deny_open)

@@ -1,0 +1,100 @@
+"""Pairs of solutions to one problem, each with the verdict that their stated complexities imply."""
+
+import html
+import math
+import re
+import subprocess
+import tomllib
+from collections.abc import Iterator
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
+from zlib import crc32
+
+_STATED = re.compile(
+    r"time complexity (?:of (?:this|the) \w+ )?(?:is|of) \$O\((.+?)\)\$|time complexity \$O\((.+?)\)\$", re.I
+)
+_LOGARITHM = re.compile(r"\\(log|alpha)(_\{?\w+\}?)?(\^\d)?\s*(\\log\s*)?(\((?:[^()]|\([^()]*\))*\)|\{[^{}]*\}|\\?\w+)")
+
+
+class Solution(NamedTuple):
+    code: str
+    degree: float
+
+
+class Pair(NamedTuple):
+    name: str
+    base: str
+    candidate: str
+    example: str
+    any_order: bool
+    label: str
+
+
+def written(path: Path) -> Iterator[Pair]:
+    """A TOML file of problems, as in `benchmarks/data`."""
+    for problem in tomllib.loads(path.read_text())["problems"]:
+        solutions = [
+            Solution(each["code"], math.inf if each["degree"] == "exponential" else each["degree"])
+            for each in problem["solutions"]
+        ]
+        yield from _pairs(problem["name"], solutions, problem["example"], problem.get("any_order", False))
+
+
+def doocs(clone: Path, held_out: bool) -> Iterator[Pair]:
+    """github.com/doocs/leetcode, whose pages state each solution's complexity. A hash holds out two thirds."""
+
+    def git(*words: str) -> str:
+        return subprocess.run(["git", "-C", clone, *words], capture_output=True, text=True, check=True).stdout
+
+    files = git("ls-tree", "-r", "--name-only", "-z", "HEAD", "solution").split("\0")
+    for folder in (path.removesuffix("/Solution2.py") for path in files if path.endswith("/Solution2.py")):
+        name = folder.rpartition("/")[2]
+        if bool(crc32(name[:4].encode()) % 3) != held_out:
+            continue
+        statement, *sections = git("show", f"HEAD:{folder}/README_EN.md").split("<!-- solution:start -->")
+        statement = html.unescape(re.sub(r"<[^<>]*>", "", statement)).replace("\xa0", " ")
+        example = re.search(r"(?s)Example[^\n]*\n.*?Input:?(.*?)Output", statement)
+        solutions = [solution for section in sections if (solution := _solution(section))]
+        if example:
+            yield from _pairs(name, solutions, example[1].strip(), "any order" in statement)
+
+
+def degree(formula: str) -> float | None:
+    """With n, m and k all alike, and logarithms aside. None for any other letter, which may stand for a constant."""
+    text = _LOGARITHM.sub("(1)", formula)
+    text = re.sub(r"\\(times|cdot)", "*", text).replace("\\left", "").replace("\\right", "").replace("\\", "")
+    text = text.translate(str.maketrans("{}", "()", " ")).replace("^", "**").replace("n!", "(2**n)")
+    tokens = re.findall(r"sqrt|max|min|[nmk]|\d+|\*\*|[-+*/(),]", text)
+    if "".join(tokens) != text:
+        return None
+    python = re.sub(r"(?<=[n\d)]) (?=[n(]|sqrt|max|min)", "*", " ".join("n" if t in "mk" else t for t in tokens))
+    python = re.sub(r"(mi|ma)n\*\(", r"\1n(", python).replace("sqrt n", "sqrt(n)")
+    try:
+        small, large = (eval(python, {"n": n, "sqrt": math.sqrt}) for n in (1e6, 1e12))
+        return round(2 * math.log(large / small, 1e6)) / 2
+    except OverflowError:
+        return math.inf
+    except (SyntaxError, TypeError, ValueError, ZeroDivisionError):
+        return None
+
+
+def _solution(section: str) -> Solution | None:
+    """One that states a single complexity."""
+    code, stated = re.search(r"(?s)```python\n(.*?)```", section), _STATED.findall(section.partition("```")[0])
+    if not code or len(stated) != 1 or (power := degree("".join(stated[0]))) is None:
+        return None
+    # The site's judge imports these for every solution.
+    modules = ["collections", "functools", "itertools", "heapq", "bisect", "string", "operator", "random", "sortedcontainers"]
+    imports = [f"from {module} import *" for module in modules]
+    return Solution("\n".join(["from math import *; del pow", *imports, code[1]]), power)
+
+
+def _pairs(name: str, solutions: list[Solution], example: str, any_order: bool) -> Iterator[Pair]:
+    """A hash decides which is the base. Two exponential solutions need not be equal, so they have no label."""
+    for (i, first), (j, second) in combinations(enumerate(solutions, 1), 2):
+        if crc32(f"{name}{i}{j}".encode()) % 2:
+            (i, first), (j, second) = (j, second), (i, first)
+        if min(first.degree, second.degree) < math.inf:
+            label = "same" if first.degree == second.degree else "slower" if first.degree < second.degree else "faster"
+            yield Pair(f"{name} {i}:{j}", first.code, second.code, example, any_order, label)

@@ -1,0 +1,61 @@
+"""Code that could be slow, and that no input has reached."""
+
+import ast
+from collections.abc import Collection, Iterator
+
+from masc.python_source import parse_python
+from masc.sandbox import Runnable
+
+_REPEATING = ast.For | ast.While | ast.comprehension
+
+
+def never_ran(program: Runnable, other: Runnable, lines: Collection[int]) -> list[int]:
+    """The first line of each loop, and of each method of a class under test, that `other` does not have too.
+
+    Functions that nothing called are no part of the solution, and neither is the main block of a module.
+    """
+    if not ((module := parse_python(program.source)) and (rival := parse_python(other.source))):
+        return []
+
+    def ran(node: ast.stmt) -> bool:
+        return any(line in lines for line in range(node.lineno, (node.end_lineno or node.lineno) + 1))
+
+    def missed(block: list[ast.stmt], is_tested: bool = False) -> Iterator[ast.stmt]:
+        for statement in block:
+            if isinstance(statement, ast.FunctionDef):
+                if any(map(ran, statement.body)):
+                    yield from missed(statement.body)
+                elif is_tested and not statement.name.startswith("_"):
+                    yield statement
+            elif isinstance(statement, ast.ClassDef):
+                yield from missed(statement.body, program.answer == "calls" and statement.name == program.entry_point)
+            elif not ran(statement):
+                yield from [statement] * any(map(repeats, ast.walk(statement)))
+            elif isinstance(statement, ast.For | ast.While) and not any(map(ran, statement.body)):
+                yield statement
+            else:
+                parts = [statement, *getattr(statement, "handlers", ()), *getattr(statement, "cases", ())]
+                for name in ("body", "orelse", "finalbody"):
+                    yield from missed([inner for part in parts for inner in getattr(part, name, ())])
+
+    functions = [node for node in ast.walk(module) if isinstance(node, ast.FunctionDef)]
+    looping = {
+        node.name
+        for node in functions
+        if any(isinstance(inner, _REPEATING) or _callee(inner) == node.name for inner in ast.walk(node))
+    }
+
+    def repeats(node: ast.AST) -> bool:
+        return isinstance(node, _REPEATING) or _callee(node) in looping
+
+    top = [node for node in module.body if not program.entry_point or isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    found = list(missed(top))
+    shared = {ast.dump(node) for node in ast.walk(rival) if found and isinstance(node, ast.stmt)}
+    return sorted(statement.lineno for statement in found if ast.dump(statement) not in shared)
+
+
+def _callee(node: ast.AST) -> str | None:
+    match node:
+        case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("self"), name)):
+            return name
+    return None

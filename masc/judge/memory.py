@@ -1,0 +1,35 @@
+"""How each program's peak memory grows."""
+
+import math
+from typing import Literal
+
+from masc.judge.family_trial import FamilyTrial
+from masc.judge.verdict import Comparison, MemoryGrowth
+
+_GAP = 0.5  # Wider than for cost, since lists and tables grow in steps.
+_FLOOR = 1_000  # Bytes that any call takes.
+
+
+def with_memory(comparison: Comparison, trial: FamilyTrial) -> Comparison:
+    """Tracing is slow, so it is done on the input that shows the verdict, and on a smaller one of its family."""
+    assert (witness := comparison.witness) and comparison.base and comparison.candidate
+    shared = sorted(trial.base.costs.keys() & trial.candidate.costs.keys())[1:]
+    smaller = max((size for size in shared if 8 * size <= witness.size), default=shared[0])
+    runs = [
+        [ladder.clean_run(size, witness.seed, "memory") for size in (smaller, witness.size)] for ladder in trial.ladders
+    ]
+    peaks = [[run.peak_memory for run in each if run] for each in runs]
+    if smaller >= witness.size or min(map(len, peaks)) < 2:
+        return comparison
+    base, candidate = (
+        round(max(math.log((top + _FLOOR) / (low + _FLOOR), witness.size / smaller), 0), 3) for low, top in peaks
+    )
+    ratio = (peaks[1][1] + _FLOOR) / (peaks[0][1] + _FLOOR)
+    verdict: Literal["more", "same", "less"] = "same"
+    if abs(candidate - base) >= _GAP and (candidate - base) * math.log(ratio) > 0:
+        verdict = "more" if ratio > 1 else "less"
+    return comparison.updated(
+        base=comparison.base.updated(peak_memory=peaks[0][1]),
+        candidate=comparison.candidate.updated(peak_memory=peaks[1][1]),
+        memory=MemoryGrowth(verdict=verdict, base_exponent=base, candidate_exponent=candidate, ratio=round(ratio, 3)),
+    )

@@ -1,0 +1,108 @@
+"""Which inputs are valid and which answers are right, given what a task's author has said."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from masc.judge.inputs import Family, GeneratedInput, NoInput, run_on, written_input
+from masc.judge.outputs import contrast, rounding_of, same_stdout, same_value, unordered
+from masc.sandbox import Execution, ExitStatus, Runnable, execute
+from masc.task import Rules
+
+_FUEL = 2_000_000_000
+# Answers and arguments reach a checker as JSON, in which a set is a dictionary with one key.
+_CHECK = """
+def _masc_check(arguments, *answers):
+    import json
+    hook = lambda value: value["<set>"] if "<set>" in value else value
+    return bool(check(arguments, *(json.loads(answer, object_hook=hook) for answer in answers)))
+"""
+_VALID = "\ndef _masc_valid(*arguments): return bool(valid(*arguments))\n"
+
+
+class Referee(NamedTuple):
+    rules: Rules
+    is_call: bool
+    references: Sequence[Runnable] = ()
+    """Programs whose answers are right."""
+
+    def agree(self, data: GeneratedInput, expected: str, actual: str, stated: bool = False) -> bool | None:
+        """None if nobody can tell. A `stated` answer is a test's, which may have been rounded."""
+        if self._same(data, expected, actual, stated):
+            return True
+        if self.rules.checker:
+            accepted = self.accepts(data, expected, actual)
+            return (
+                accepted
+                if isinstance(accepted, bool)
+                else None
+                if self.accepts(data, expected, expected) is not True
+                else False
+            )
+        runs = (run_on(reference, data, _FUEL) for reference in self.references)
+        answers = [run.output for run in runs if run.status == ExitStatus.OK and run.output.strip() not in ("", "null")]
+        if any(self._same(data, answer, actual, stated) for answer in answers):
+            return True
+        # Where the references have several answers, there may be yet another.
+        return None if any(not self._same(data, expected, answer, stated) for answer in answers) else False
+
+    def accepts(self, data: GeneratedInput, expected: str, actual: str) -> bool | str:
+        """The checker's word, or why it has none."""
+        given = f"[{data.text}\n]" if self.is_call else repr(data.text)
+        answers = (expected, actual) if self.is_call else map(json.dumps, (expected, actual))
+        arguments = ", ".join([given, *map(repr, answers)])
+        return _truth(
+            execute(f"{self.rules.checker}\n{_CHECK}", arguments, mode="call", entry_point="_masc_check", fuel=_FUEL)
+        )
+
+    def is_valid(self, data: GeneratedInput) -> bool | str:
+        """The validity check's word, or why it has none."""
+        if not self.rules.valid:
+            return True
+        check = Runnable(f"{self.rules.valid}\n{_VALID}", "_masc_valid")
+        return _truth(run_on(check, data if self.is_call else written_input((data.text,)), _FUEL))
+
+    def difference(self, expected: str, actual: str) -> str:
+        """In words, with the way to allow it."""
+        if self.rules.checker:
+            return f"{contrast(expected, actual)}, which the checker rejects"
+        reordered = unordered(expected, self.is_call) == unordered(actual, self.is_call)
+        remedy = (
+            "order is free, say so with --any-order or any_order"
+            if reordered
+            else "several answers are right, give a --checker or checker"
+        )
+        return f"{contrast(expected, actual)} (if {remedy})"
+
+    def _same(self, data: GeneratedInput, first: str, second: str, stated: bool) -> bool:
+        if first == second:
+            return True
+        if self.rules.any_order:
+            first, second = unordered(first, self.is_call), unordered(second, self.is_call)
+        same = same_value if self.is_call else same_stdout
+        return same(first, second) and (stated or same(first, second, rounding_of(data.text)))
+
+
+class ValidFamily(NamedTuple):
+    """Those inputs of a family that pass the task's validity check, which makes them as good as an author's."""
+
+    family: Family
+    referee: Referee
+
+    @property
+    def name(self) -> str:
+        return self.family.name
+
+    @property
+    def trusted(self) -> bool:
+        return True
+
+    def input(self, size: int, seed: int) -> GeneratedInput | NoInput:
+        data = self.family.input(size, seed)
+        if isinstance(data, NoInput) or self.referee.is_valid(data) is True:
+            return data
+        return NoInput(f"the validity check refuses the input of size {size}")
+
+
+def _truth(result: Execution) -> bool | str:
+    return result.output == "true" if result.status == ExitStatus.OK else result.detail
