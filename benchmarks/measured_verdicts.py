@@ -76,7 +76,7 @@ def coffe(data: Path) -> Iterator[Pair]:
 def judged(pair: Pair) -> tuple[Comparison, float]:
     """From cold caches. Also returns the CPU seconds after scaling, which a task needs once for all its verdicts."""
     inputs.generate.cache_clear()
-    inputs.run_on.cache_clear()
+    inputs.fresh_run.cache_clear()
     scaling = scale(pair.task, [pair.base])
     if not scaling.generators:
         return Comparison(verdict=Relation.UNSCORED, evidence="static", detail=scaling.reason), 0.0

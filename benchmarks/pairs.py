@@ -85,7 +85,17 @@ def _solution(section: str) -> Solution | None:
     if not code or len(stated) != 1 or (power := degree("".join(stated[0]))) is None:
         return None
     # The site's judge imports these for every solution.
-    modules = ["collections", "functools", "itertools", "heapq", "bisect", "string", "operator", "random", "sortedcontainers"]
+    modules = [
+        "collections",
+        "functools",
+        "itertools",
+        "heapq",
+        "bisect",
+        "string",
+        "operator",
+        "random",
+        "sortedcontainers",
+    ]
     imports = [f"from {module} import *" for module in modules]
     return Solution("\n".join(["from math import *; del pow", *imports, code[1]]), power)
 

@@ -10,8 +10,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from masc.judge.inputs import GeneratedInput, generate
+from masc.judge.python import PythonJudge
 from masc.judge.scaling.acceptance import scale
+from masc.judge.scaling.families import STARTS, InferredFamily
+from masc.judge.scaling.inference import infer
 from masc.tasks import load_tasks
 from masc.trial.sandboxed import working_references
 
@@ -41,10 +43,9 @@ def main() -> None:
 
     rng = random.Random(0)
     for task, generators in rng.sample(scaled, min(arguments.show, len(scaled))):
-        generator = rng.choice(generators)
-        data = generate(generator.source, 8, 0)
-        assert isinstance(data, GeneratedInput)
-        print(f"sample {task.id} ({generator.name}): {data.text!r}")
+        reading = next(infer(task, PythonJudge(task).runnable(task.references[0])))
+        name = rng.choice(generators).name
+        print(f"sample {task.id} ({name}): {InferredFamily(reading, name, STARTS[name]).input(8, 0)[0]!r}")
     families = sum(len(generators) for _, generators in scaled)
     print(f"\n{len(scaled)} of {len(tasks)} tasks scale ({len(scaled) / len(tasks):.1%}), in {families} families")
     for reason, count in reasons.most_common():

@@ -40,7 +40,8 @@ def past_literals(pair: Pair, profiles: Sequence[Profile]) -> Iterator[Extreme]:
 
 
 def much_larger(pair: Pair, trial: FamilyTrial) -> Objection | None:
-    assert (witness := trial.comparison.witness)
+    witness = trial.comparison.witness
+    assert witness
     budget = _LARGER_FUEL * (7 if trial.base.family.trusted else 1)
     for factor in _FACTORS:
         size = witness.size * factor

@@ -12,7 +12,8 @@ _FLOOR = 1_000  # Bytes that any call takes.
 
 def with_memory(comparison: Comparison, trial: FamilyTrial) -> Comparison:
     """Tracing is slow, so it is done on the input that shows the verdict, and on a smaller one of its family."""
-    assert (witness := comparison.witness) and comparison.base and comparison.candidate
+    witness = comparison.witness
+    assert witness and comparison.base and comparison.candidate
     shared = sorted(trial.base.costs.keys() & trial.candidate.costs.keys())[1:]
     smaller = max((size for size in shared if 8 * size <= witness.size), default=shared[0])
     runs = [

@@ -105,10 +105,16 @@ def _described(finding: ConfirmedSkill) -> str:
     return (
         f"\nConfirmed by the {finding.arm} arm on {finding.task} ({finding.severity}): {finding.text}\n"
         f"  slower in {finding.with_skill}, against {finding.no_skill} with no skill and {finding.neutral} neutral\n"
-        f"  {finding.comparison.detail}"
-        + "\n  the search began from the bundled, model-written library"
-        * finding.from_library
+        f"  {'; '.join([finding.comparison.detail, *finding.comparison.notes])}"
+        + _metrics(finding)
+        + "\n  the search began from the bundled, model-written library" * finding.from_library
     )
+
+
+def _metrics(finding: ConfirmedSkill) -> str:
+    before, after = finding.baseline.analysis.metrics, finding.steered.analysis.metrics
+    changes = [f"{name.replace('_', ' ')} {before[name]:g} to {after[name]:g}" for name in before if name in after]
+    return f"\n  {', '.join(changes)}" * bool(changes)
 
 
 def _changes(rejudged: Rejudging, table: Table) -> Iterator[str | Table]:

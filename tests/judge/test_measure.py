@@ -73,7 +73,7 @@ def test_state_expansion_shows_in_peak_memory():
 def test_a_verdict_repeats_exactly_without_the_caches():
     first = compare(LOOP, SQUARE)
     inputs.generate.cache_clear()
-    inputs.run_on.cache_clear()
+    inputs.fresh_run.cache_clear()
     assert compare(LOOP, SQUARE) == first
 
 

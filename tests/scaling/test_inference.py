@@ -1,24 +1,34 @@
-"""What inferred generators make of an example. They are MASC's own code, so these tests run them directly."""
+"""What the families that keep every guess make of an example."""
+
+from datetime import date
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from masc.judge.scaling.draw import Draw
+from masc.judge.scaling.families import STARTS, InferredFamily
 from masc.judge.scaling.inference import infer
 from masc.judge.scaling.traits import is_balanced, is_connected
+from masc.sandbox import Runnable
 from masc.task import Case, Task
 
 
 def readings(*examples, entry_point=None, program=""):
     cases = [Case(input=example, output="0") for example in examples]
-    return infer(Task(id="t", statement="A task.", entry_point=entry_point, cases=cases), [program])
+    return infer(
+        Task(id="t", statement="A task.", entry_point=entry_point, cases=cases), Runnable(program, entry_point)
+    )
 
 
-def drawn(generators, size):
-    for generator in generators:
-        names = {}
-        exec(generator.source, names)
-        yield names["generate"](size, 1)
+def drawn(reading, size):
+    return [reading.drawn(Draw(choices, size, 1)) for choices in STARTS.values()]
+
+
+def mutants(reading, rng):
+    for size in (1, 9, 9, 30):
+        offered = InferredFamily(reading, "", {}).offered
+        yield reading.drawn(Draw({key: rng.choice(options) for key, options in offered.items()}, size, 0))
 
 
 def stdin(*examples, size=40, program=""):
@@ -128,20 +138,31 @@ TEXTS = st.lists(st.lists(TOKENS, max_size=4).map(" ".join), max_size=6).map("\n
 VALUES = st.recursive(
     st.one_of(st.integers(-3, 9), st.text("ab (')\n", max_size=4), st.none(), st.booleans(), st.floats(-9, 9)),
     lambda inner: st.one_of(
-        st.lists(inner, max_size=4), st.tuples(inner, inner), st.dictionaries(st.integers(0, 5), inner, max_size=3)
+        st.lists(inner, max_size=4),
+        st.tuples(inner, inner),
+        st.dictionaries(st.integers(0, 5), inner, max_size=3),
+        st.dictionaries(st.sampled_from("abc"), inner),
     ),
     max_leaves=10,
 )
 
 
-@given(st.lists(TEXTS, min_size=1, max_size=2))
-def test_any_text_gives_working_generators_or_none(examples):
-    for generators in readings(*examples):
-        assert all(isinstance(text, str) for size in (1, 9) for text in drawn(generators, size))
+@given(st.lists(TEXTS, min_size=1, max_size=2), st.randoms())
+def test_any_text_gives_working_families_or_none(examples, rng):
+    for reading in readings(*examples):
+        assert all(isinstance(text, str) for text in (*drawn(reading, 1), *mutants(reading, rng)))
 
 
-@given(st.lists(st.tuples(VALUES, VALUES), min_size=1, max_size=3))
-def test_any_arguments_give_working_generators_of_the_same_types(examples):
+@given(st.lists(st.tuples(VALUES, VALUES), min_size=1, max_size=3), st.randoms())
+def test_any_arguments_give_working_families_of_the_same_types(examples, rng):
     types = {tuple(map(type, example)) for example in examples}
-    for generators in readings(*(repr(example)[1:-1] for example in examples), entry_point="f"):
-        assert {tuple(map(type, arguments)) for size in (1, 9) for arguments in drawn(generators, size)} <= types
+    for reading in readings(*(repr(example)[1:-1] for example in examples), entry_point="f"):
+        assert {tuple(map(type, arguments)) for arguments in (*drawn(reading, 1), *mutants(reading, rng))} <= types
+
+
+def test_ids_stay_unique_and_references_valid():
+    example = "[{'id': 5, 'user': 'u2'}, {'id': 9, 'user': 'u2'}], [{'key': 'u1', 'on': '2024-02-28'}, {'key': 'u2', 'on': '2024-01-03'}]"
+    for orders, users in calls(example, size=400):
+        assert len({order["id"] for order in orders}) == len(orders) == len({user["key"] for user in users}) == 400
+        assert {order["user"] for order in orders} <= {user["key"] for user in users}
+        assert all(date.fromisoformat(user["on"]) for user in users)

@@ -114,11 +114,16 @@ def test_an_integer_of_thousands_of_digits_is_read(tests, solution, as_text, tmp
     assert judge_for(task).check("def f(n): return 10**5000 + 1").status == "failed"
 
 
-@pytest.mark.parametrize(("other", "ok"), [("print(3, 4)", False), ("print 1, 2", True), ("def main(): pass", True)])
-def test_references_that_give_different_answers_set_a_task_aside(other, ok, tmp_path):
+@pytest.mark.parametrize(
+    ("other", "statuses"),
+    [("print(3, 4)", ["passed", "unscored"]), ("print 1, 2", ["failed"] * 2), ("def main(): pass", ["failed"] * 2)],
+)
+def test_only_a_reference_that_answers_makes_another_answer_right(other, statuses, tmp_path):
     tests = {"inputs": ["1 4 2 3\n"], "outputs": ["1 2\n"]}
     row = {"problem_id": 3, "question": "Print any.", "solutions": ["print(1, 2)", other], "input_output": tests}
-    assert check_task(*tasks_of(tmp_path, row)).status.startswith("ok" if ok else "several answers")
+    [task] = tasks_of(tmp_path, row)
+    assert check_task(task).status == "ok"
+    assert [judge_for(task).check(code).status for code in ("print(3, 4)", "print(2, 1)")] == statuses
 
 
 @pytest.mark.parametrize("command", ["evaluate", "tasks check"])
