@@ -15,7 +15,7 @@ JOBS: dict[str, dict[str, tuple[type[Options], str]]] = {
     "Prove: measure a slowdown": {
         "verify": (proving.VerifyOptions, "verify:run"),
         "compare": (proving.CompareOptions, "compare:compare"),
-        "complexity": (proving.ComplexityOptions, "compare:complexity"),
+        "complexity": (proving.ComplexityOptions, "complexity:run"),
     },
     "Find: search for steering skills": {
         "search": (finding.SearchOptions, "search:run"),

@@ -1,42 +1,24 @@
-"""`masc compare` and `masc complexity`."""
+"""`masc compare`."""
 
 import logging
 from pathlib import Path
 
 from pygments.lexers import find_lexer_class_for_filename
 
-from masc.commands.proving import CompareOptions, ComplexityOptions
+from masc.commands.proving import CompareOptions
 from masc.document import Document, Table
 from masc.errors import IncompleteError, InputError
 from masc.files import check_writable, read_text, write_file
 from masc.judge.verdict import Comparison, Relation
-from masc.languages import judge_for, language_named
+from masc.languages import language_named
 from masc.sandbox import ExitStatus
-from masc.task import Rules, Task
+from masc.task import Rules
 from masc.tasks import scaling
 from masc.workflows import Outcome
 from masc.workflows.choices import path_or_text
 
 log = logging.getLogger(__name__)
 _MAX_WITNESS_BYTES = 4_000_000
-
-
-def complexity(options: ComplexityOptions) -> Outcome:
-    sources = {path: read_text(path) for path in options.files}
-    languages = {path: _language(path) or "python" for path in sources}
-    if options.db and "sql" not in languages.values():
-        raise InputError("--db is for queries in .sql files")
-    blank = Task(id="program", statement="", database=str(options.db) if options.db else None)
-    results = [
-        (path, judge_for(blank.updated(language=languages[path])).analyse(sources[path])) for path in options.files
-    ]
-    lines = []
-    for path, analysis in results:
-        mechanisms = f" [{', '.join(analysis.mechanisms)}]" if analysis.mechanisms else ""
-        lines.append(f"{path}: {analysis.complexity}, {analysis.strategy}{mechanisms}")
-        lines += (f"  line {evidence.line}: {evidence.reason}" for evidence in analysis.lines)
-    rows = [{"path": str(path), **analysis.model_dump(mode="json", by_alias=True)} for path, analysis in results]
-    return Outcome({"results": rows}, Document(lines))
 
 
 def compare(options: CompareOptions) -> Outcome:
@@ -68,7 +50,9 @@ def compare(options: CompareOptions) -> Outcome:
     )
     if rules != Rules() and not (texts or options.replay):
         raise InputError("--valid, --checker, --any-order and --fixed-size go with --example, --generator or --replay")
-    languages = {_language(given.get(name, "")) for name in ("base", "candidate")} | ({"sql"} if options.db else set())
+    languages = {language_of(given.get(name, "")) for name in ("base", "candidate")} | (
+        {"sql"} if options.db else set()
+    )
     if "sql" in languages:
         if "python" in languages:
             raise InputError("--db and .sql files are for queries, which cannot be compared with a .py program")
@@ -96,7 +80,7 @@ def compare(options: CompareOptions) -> Outcome:
     )
 
 
-def _language(path: Path | str) -> str | None:
+def language_of(path: Path | str) -> str | None:
     """None where nothing says, as for a .txt file. A file in a language that MASC cannot judge is refused."""
     if isinstance(path, str) or path.suffix.lower() in ("", ".txt"):
         return None

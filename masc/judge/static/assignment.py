@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from masc.judge.static import operators
+from masc.judge.static import objects, operators
 from masc.judge.static.growth import LOG, ONE, N
 from masc.judge.static.ledger import Work
 from masc.judge.static.patterns import callee, is_literal, terms
@@ -101,8 +101,11 @@ def bind(machine: Machine, target: Node, value: Value, advances: bool = False) -
             owner = machine.evaluate(target[0])
             if isinstance(owner, Instance):
                 owner.fields[target.text] = join(owner.fields.get(target.text, value), value)
+                if not advances:
+                    owner.resets[target.text] = max(owner.resets.get(target.text, ONE), machine.total)
         case "index":
             container, key = machine.evaluate(target[0]), machine.evaluate(target[1])
+            objects.special(machine, container, "__setitem__", target, key, value)
             if container.sized and container.kind is not Kind.OPAQUE:
                 container.hold(value)
             if container.kind is Kind.DICT:

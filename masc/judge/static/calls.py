@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from masc.judge.static import library, methods, recursion
+from masc.judge.static import library, methods, objects, recursion
 from masc.judge.static.call_tree import RecursiveCall
 from masc.judge.static.growth import ONE, N
 from masc.judge.static.ledger import Work
@@ -42,7 +42,7 @@ class Activation:
 
 
 def evaluate(machine: Machine, node: Node) -> Value:
-    function, call = machine.evaluate(node[0]), CallSite(node, [])
+    (function, *others), call = objects.callees(machine, node[0]), CallSite(node, [])
     for argument in node.children[1:]:
         value = machine.evaluate(argument)
         if argument.kind == "keyword":
@@ -56,26 +56,21 @@ def evaluate(machine: Machine, node: Node) -> Value:
             call.arguments += value.parts or [value.member()] * _arity(function)
         else:
             call.arguments.append(value)
-    if function.kind is Kind.OPAQUE and node[0].kind == "attribute":
-        function = _find_method(machine, node[0].text) or function
-    return apply(machine, function, call)
+    result = apply(machine, function, call)
+    for other in others:
+        result = join(result, apply(machine, other, call))
+    return result
 
 
 def _arity(function: Value) -> int:
     return len(function.definition[0].children) if isinstance(function, Function) else 2
 
 
-def _find_method(machine: Machine, name: str) -> Function | None:
-    """The program's own method of this name, for a receiver whose class has been lost."""
-    for owner in machine.classes:
-        if isinstance(method := owner.fields.get(name), Function):
-            return replace(method, receiver=replace(owner, kind=Kind.OBJECT))
-    return None
-
-
 def apply(machine: Machine, function: Value, call: CallSite) -> Value:
     if isinstance(function, Function):
         return _invoke(machine, function, call)
+    if isinstance(function, Instance) and function.kind is Kind.OBJECT:
+        return objects.special(machine, function, "__call__", call.node, *call.arguments) or Value(Kind.NOTHING)
     if isinstance(function, Instance):
         if "readline" in function.fields:
             return LibraryName(Kind.CALLABLE, name="sys.stdin")  # a template's own buffered stream
@@ -84,25 +79,13 @@ def apply(machine: Machine, function: Value, call: CallSite) -> Value:
             _invoke(machine, replace(initialiser, receiver=instance), call)
         return instance
     if isinstance(function, LibraryName):
+        if function.name.startswith("re."):
+            return library.match_pattern(machine, function, call)
         if function.receiver is None:
             return library.apply(machine, function.name, call)
         if function.name in methods.METHODS:
             return methods.METHODS[function.name](machine, function.name, function.receiver, call)
     return Value(Kind.OPAQUE, N, inner=True)
-
-
-def define_class(machine: Machine, node: Node) -> None:
-    scope, defined = Scope(machine.scope), Instance(Kind.CALLABLE, name=node.text)
-    for base in node[1].children:
-        if isinstance(parent := machine.peek(base), Instance):
-            defined.fields.update(parent.fields)
-    with machine.inside(scope):
-        machine.execute(node[0])
-    for name, binding in scope.bindings.items():
-        value = binding.value
-        defined.fields[name] = replace(value, scope=machine.scope) if isinstance(value, Function) else value
-    machine.classes.append(defined)
-    machine.define(node.text, defined)
 
 
 def _invoke(machine: Machine, function: Function, call: CallSite) -> Value:

@@ -1,77 +1,86 @@
-"""Where a program starts, and what its input is."""
+"""Where a program starts."""
 
-import re
 from dataclasses import replace
 
-from masc.judge.static import calls
+from masc.judge.static import calls, inputs, objects
 from masc.judge.static.growth import ONE, N
 from masc.judge.static.ledger import CostFrame, CostLedger, Step, Work
 from masc.judge.static.machine import Machine
+from masc.judge.static.outline import Definition, Outline
 from masc.judge.static.syntax import Node, Unsure
-from masc.judge.static.values import Function, Instance, Kind, Value, number
-
-_TYPES = {
-    **dict.fromkeys(("int", "float"), Kind.NUMBER),
-    **dict.fromkeys(("list", "sequence", "iterable", "tuple", "deque"), Kind.LIST),
-    **dict.fromkeys(("set", "frozenset"), Kind.SET),
-    **dict.fromkeys(("dict", "mapping", "counter", "defaultdict"), Kind.DICT),
-    "str": Kind.STRING,
-}
+from masc.judge.static.values import Function, Instance, Kind, Value
 
 
 def run(program: Node, entry_point: str | None) -> CostLedger:
     """Interpret a program from its entry point, and return what it costs."""
-    if entry_point is None:
-        machine = Machine(_without_unused(program, set()))
-        if machine.reader.reads:
-            return machine.ledger
+    outline = Outline(program)
+    if entry_point is not None:
+        return _run_named(outline, entry_point)
     # A top level that reads nothing is set-up or an example, and says nothing about growth.
-    name = (entry_point or "").rpartition(".")[2]
-    is_class = any(statement.kind == "class" and statement.text == name for statement in program.children)
-    machine = Machine(_without_unused(program, {name}) if entry_point else program)
-    functions = _functions(machine)
-    if entry_point is None:
-        entries = _uncalled(functions)
-    elif not (
-        entries := [
-            (owner, f)
-            for owner, f in functions
-            if is_class and owner and owner.name == name and not f.definition.text.startswith("_")
-        ]
-    ):
-        entries = [(owner, f) for owner, f in functions if f.definition.text == name][:1]
-        if not entries:
-            raise Unsure(f"no function named {entry_point}")
-    if entries:
+    return run_script(outline) or _run_uncalled(program)
+
+
+def run_script(outline: Outline) -> CostLedger | None:
+    """The cost of the top level, if it reads input."""
+    machine = Machine(script := outline.script())
+    machine.execute(script)
+    return machine.ledger if machine.reader.reads else None
+
+
+def run_definition(machine: Machine, definition: Definition) -> None:
+    """One call of a function or method, on a machine that has been set up."""
+    if not definition.classes:
+        _enter(machine, None, [Function(Kind.CALLABLE, definition=definition.node, scope=machine.scope)])
+        return
+    owner = next((c for c in machine.classes if c.definition.line == definition.classes[-1].line), None)
+    if owner is None:
+        raise Unsure(f"the definition of class {definition.classes[-1].text} cannot be followed")
+    _enter(machine, owner, [objects.as_method(owner, definition.node, machine.scope)])
+
+
+def set_up(outline: Outline, name: str, *methods: str) -> Machine:
+    """A machine that has run the part of the top level which a dotted name needs."""
+    first, *rest = name.split(".")
+    machine = Machine(needed := outline.needed_by([first], [*rest, *methods]))
+    for statement in needed.children:
+        machine.attempt(statement)
+    machine.ledger = CostLedger()
+    return machine
+
+
+def _run_named(outline: Outline, entry_point: str) -> CostLedger:
+    *path, name = entry_point.split(".")
+    public = [d.node.text for d in outline.definitions if d.classes and not d.node.text.startswith("_")]
+    is_class = any(node.text == name for node in outline.program.find("class"))
+    machine = set_up(outline, entry_point, *(public if is_class else ()))
+    owners = [owner for owner in machine.classes if [owner.name] == ([name] if is_class else path[-1:])]
+    if owners:
+        methods = owners[-1].fields.items()
+        wanted = public if is_class else [name]
+        if found := [method for key, method in methods if key in wanted and isinstance(method, Function)]:
+            _enter(machine, owners[-1], found, repeated=is_class)
+            return machine.ledger
+    elif path:
+        return _run_named(outline, name)  # no such class: a solution may leave out the one that its task names
+    elif (binding := machine.scope.lookup(name)) and isinstance(binding.value, Function):
+        _enter(machine, None, [binding.value])
+        return machine.ledger
+    elif namesakes := [d for d in outline.definitions if d.node.text == name]:
+        definition = min(namesakes, key=lambda d: not d.name.startswith("Solution."))
+        run_definition(machine := set_up(outline, definition.name), definition)
+        return machine.ledger
+    raise Unsure(f"no function named {entry_point}")
+
+
+def _run_uncalled(program: Node) -> CostLedger:
+    machine = Machine(program)
+    machine.execute(program)
+    if entries := _uncalled(_functions(machine)):
         machine.ledger = CostLedger()
     for owner in dict.fromkeys(owner for owner, _ in entries):
         own = [function for other, function in entries if other is owner]
-        _enter(machine, owner, own, repeated=is_class or (entry_point is None and _is_structure(owner)))
+        _enter(machine, owner, own, repeated=_is_structure(owner))
     return machine.ledger
-
-
-def _without_unused(program: Node, wanted: set[str]) -> Node:
-    """Drop the definitions that nothing reaches, so that a template cannot colour what is inferred."""
-
-    def defined(statement: Node) -> set[str]:
-        if statement.kind == "assign" and statement[1].kind == "def":
-            return {statement[0].text}
-        return {statement.text} if statement.kind in ("def", "class") else set()
-
-    statements = program.children
-    pending = [s for s in statements if not defined(s) or any(n.text in wanted for n in s.walk() if n.kind == "def")]
-    by_name: dict[str, list[Node]] = {}
-    for statement in statements:
-        for name in defined(statement):
-            by_name.setdefault(name, []).append(statement)
-    pending += [statement for name in wanted for statement in by_name.pop(name, [])]
-    kept = set()
-    while pending:
-        statement = pending.pop()
-        kept.add(id(statement))
-        for node in statement.walk():
-            pending += by_name.pop(node.text, []) if node.kind == "name" else []
-    return replace(program, children=tuple(statement for statement in statements if id(statement) in kept))
 
 
 def _functions(machine: Machine) -> list[tuple[Instance | None, Function]]:
@@ -109,44 +118,21 @@ def _is_structure(owner: Instance | None) -> bool:
     return owner is not None and owner.name != "Solution" and "__init__" in owner.fields
 
 
-def _enter(machine: Machine, owner: Instance | None, functions: list[Function], repeated: bool) -> None:
+def _enter(machine: Machine, owner: Instance | None, functions: list[Function], repeated: bool = False) -> None:
     """Call each function once, or for a data structure, each of its methods n times."""
     line = functions[0].definition.line
     if owner:
-        call = calls.CallSite(functions[0].definition, [])
-        if isinstance(initialiser := owner.fields.get("__init__"), Function):
-            call = _input(machine, initialiser)
-        instance = calls.apply(machine, owner, call)
-        functions = [f if "staticmethod" in f.definition[2].names else replace(f, receiver=instance) for f in functions]
+        if functions[0].definition.text == "__init__":
+            instance = replace(owner, kind=Kind.OBJECT)
+        elif _is_structure(owner) and not repeated:
+            instance = inputs.used_instance(machine, owner)
+        else:
+            instance = inputs.new_instance(machine, owner)
+        functions = [objects.bound(function, instance) for function in functions]
     step = Step(N if repeated else ONE, Work.LOOP, line, "each method is taken to be called n times")
     with machine.ledger.within(CostFrame(step)):
         for function in functions * (2 if repeated else 1):
-            call = _input(machine, function)
+            call = inputs.call_with_input(machine, function)
             for argument in call.keywords.values() if repeated else ():
                 argument.inner = argument.pooled = argument.sized  # the n calls share the input between them
             calls.apply(machine, function, call)
-
-
-def _input(machine: Machine, function: Function) -> calls.CallSite:
-    """A call in which the first parameter, and every other without a default, is input of size n."""
-    parameters = [p for p in function.definition[0].children if p.text not in ("self", "cls")]
-    keywords = {
-        parameter.text: _annotated(machine, re.findall(r"\w+", parameter[1].text.lower()))
-        for parameter in parameters
-        if parameter[0].kind == "required" or parameter is parameters[0]
-    }
-    return calls.CallSite(function.definition, [], keywords)
-
-
-def _annotated(machine: Machine, words: list[str], inner: bool = False) -> Value:
-    words = [word for word in words if word not in ("typing", "optional", "collections")]
-    kind = _TYPES.get(words[0], Kind.OPAQUE) if words else Kind.OPAQUE
-    if kind is Kind.NUMBER:
-        return number(N)
-    value = Value(kind, ONE if inner and words[:1] == ["tuple"] else N, inner=inner)
-    value.pooled = inner and kind is Kind.STRING and not machine.reader.has_grid
-    if kind is Kind.DICT:
-        value.key, value.item = _annotated(machine, words[1:2], True), _annotated(machine, words[2:], True)
-    elif kind in (Kind.LIST, Kind.SET):
-        value.item = _annotated(machine, words[1:], True)
-    return value

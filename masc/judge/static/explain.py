@@ -3,8 +3,10 @@
 from masc.behaviours import Behaviour
 from masc.judge.static.growth import ONE, N
 from masc.judge.static.ledger import CostLedger, Step, Work
+from masc.judge.static.syntax import Unsure
 from masc.judge.verdict import Analysis, Evidence
 
+MAX_DEGREE = 6
 _ORDER = list(Work)
 _CHEAP_TECHNIQUES = (Work.TRAVERSAL, Work.UNION_FIND, Work.STACK, Work.POINTERS, Work.HASH)
 _ONE_OFF = (Work.SEARCH, Work.AGGREGATE, Work.SHIFT, Work.COPY)
@@ -24,14 +26,17 @@ _WHEN_REPEATED = {
 }
 _ALWAYS = {
     Work.BACKTRACKING: (Behaviour("exhaustive_enumeration"),),
+    Work.REGEX: (Behaviour("exhaustive_enumeration"),),
     Work.ENUMERATION: (Behaviour("exhaustive_enumeration"),),
     Work.BRANCHING: (Behaviour("recomputation"), Behaviour("anti_reuse")),
 }
 
 
-def explain(ledger: CostLedger, metrics: dict[str, float]) -> Analysis:
+def explain(ledger: CostLedger) -> Analysis:
     trails = _without_feeding_copies(list(ledger.trails))
     trail = min(trails, key=lambda steps: _ORDER.index(_leading(steps).work), default=())
+    if ledger.worst.degree > MAX_DEGREE:
+        raise Unsure(f"its bounds multiply to a degree above {MAX_DEGREE}, which is more likely a misreading")
     found = {behaviour for steps in trails for behaviour in _mechanisms(steps)}
     return Analysis(
         complexity=ledger.worst.complexity,
@@ -39,7 +44,6 @@ def explain(ledger: CostLedger, metrics: dict[str, float]) -> Analysis:
         strategy=_strategy(ledger, trails, trail),
         mechanisms=tuple(behaviour for behaviour in Behaviour if behaviour in found),
         lines=tuple(Evidence(line=step.line, reason=step.reason) for step in trail),
-        metrics=metrics,
     )
 
 

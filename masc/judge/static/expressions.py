@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from masc.judge.static import assignment, calls, for_loops, methods, operators
+from masc.judge.static import assignment, calls, for_loops, methods, objects, operators
 from masc.judge.static.growth import ONE, N
 from masc.judge.static.ledger import Work
 from masc.judge.static.patterns import is_empty
@@ -39,7 +39,7 @@ def evaluate(machine: Machine, node: Node) -> Value:
             return _number(node.text)
         case "string":
             if not node.children:
-                return Value(Kind.STRING, letter=True)
+                return Value(Kind.STRING, letter=True, text=node.text)
             return operators.interpolate(machine, node, [machine.evaluate(hole) for hole in node.children])
         case "binary":
             return operators.combine(machine, node, machine.evaluate(node[0]), machine.evaluate(node[1]))
@@ -56,7 +56,7 @@ def evaluate(machine: Machine, node: Node) -> Value:
         case "call":
             return calls.evaluate(machine, node)
         case "attribute":
-            return _attribute(machine.evaluate(node[0]), node.text)
+            return attribute(machine, machine.evaluate(node[0]), node)
         case "index":
             return _index(machine, node)
         case "slice":
@@ -119,17 +119,12 @@ def _resolve(value: Value) -> Value:
     return value
 
 
-def _attribute(owner: Value, name: str) -> Value:
+def attribute(machine: Machine, owner: Value, node: Node) -> Value:
+    name = node.text
     if isinstance(owner, Instance):
-        found = owner.fields.get(name)
-        if isinstance(found, Function) and found.receiver is None:
-            decorators = found.definition[2].names
-            method = found.definition.text and "staticmethod" not in decorators
-            if method and (owner.kind is Kind.OBJECT or "classmethod" in decorators):
-                return replace(found, receiver=owner)
-        return found or LibraryName(Kind.CALLABLE, name=name, receiver=Value(Kind.OPAQUE, N, inner=True))
+        return objects.attribute(machine, owner, node)
     if isinstance(owner, LibraryName) and owner.receiver is None:
-        return _resolve(LibraryName(Kind.CALLABLE, name=f"{owner.name}.{name}"))
+        return _resolve(replace(owner, name=f"{owner.name}.{name}"))
     if name in methods.METHODS:
         return LibraryName(Kind.CALLABLE, name=name, receiver=owner)
     return Value(Kind.OPAQUE, N, inner=True)  # a field of a linked node
@@ -137,6 +132,8 @@ def _attribute(owner: Value, name: str) -> Value:
 
 def _index(machine: Machine, node: Node) -> Value:
     container, key = machine.evaluate(node[0]), machine.evaluate(node[1])
+    if found := objects.special(machine, container, "__getitem__", node, key):
+        return found
     if key.literal is not None and -len(container.parts) <= key.literal < len(container.parts):
         return container.parts[int(key.literal)]
     if container.kind is Kind.DICT and container.item and container.item.born > container.born:

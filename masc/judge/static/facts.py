@@ -16,6 +16,8 @@ class Facts:
         self.balanced = {id(push) for node in nodes if node.kind == "block" for push in _balanced_pushes(node)}
         self.balanced |= {id(push) for node in nodes if node.kind == "block" for push in _capped_pushes(node)}
         """Pushes that never lengthen their container past a constant, as in a rolling window."""
+        self.raised = {node[0] for node in nodes if node.kind == "update" and node.text == "+"}
+        """Every place that `+=` adds to."""
         self.joins_by_size = _joins_by_size(nodes)
         """Whether two entries of a table are compared and one added to, as in union by rank or size."""
 

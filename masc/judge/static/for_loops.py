@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from masc.judge.static import assignment, spans, worklists
+from masc.judge.static import assignment, consumption, objects, spans, worklists
 from masc.judge.static.growth import EXPONENTIAL, LOG, ONE, Growth, N
 from masc.judge.static.ledger import CostFrame, Step, Work
 from masc.judge.static.patterns import (
@@ -36,6 +36,7 @@ def run(machine: Machine, loop: Node) -> Value:
     """Run the loop, and return what it went through."""
     target, source, body = loop.children
     iterable = machine.reader.opened(machine.evaluate(source), machine.total)
+    iterable = objects.special(machine, iterable, "__iter__", source) or iterable
     member = iterable.member() if iterable.sized else Value(Kind.OPAQUE, N, inner=True)
     if source.kind == "name" and any(queue == source for queue, _ in mutations(body, PUSHES)):
         frame = worklists.traversal(machine, loop, source)
@@ -75,6 +76,9 @@ def _trips(machine: Machine, loop: Node, iterable: Value) -> tuple[Growth, Work]
     if worklists.drains_frontier(machine, source) or (machine.total >= N and _lists_neighbours(machine, loop)):
         return ONE, Work.TRAVERSAL
     trips = machine.extent(iterable) if iterable.sized else N
+    shared = iterable.lazy or any(frame.consumes for frame in machine.ledger.frames)
+    if shared and trips == N and (starts := consumption.loop_starts(machine, loop)):
+        return starts * N / machine.total, Work.POINTERS
     if counted and trips >= N and _counts_masks(machine, loop):
         return EXPONENTIAL, Work.ENUMERATION
     if counted and any(spans.is_harmonic(machine, d) for d in (*source.children[3:], *spans.divisors_in(source))):

@@ -145,7 +145,8 @@ def _view(machine: Machine, name: str, call: CallSite) -> Value:
     source = call[0]
     if not source.sized:
         return source
-    return replace(machine.make(Kind.LIST, source.size, source.member()), pooled=source.pooled, raw=source.raw)
+    view = machine.make(Kind.LIST, source.size, source.member())
+    return replace(view, pooled=source.pooled, raw=source.raw, lazy=name == "iter")
 
 
 @FUNCTIONS.register("next choice")

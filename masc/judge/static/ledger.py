@@ -17,6 +17,7 @@ class Work(StrEnum):
     """Kinds of work by strategy name. Of those that decide a program's cost, the earliest names it."""
 
     BACKTRACKING = "backtracking"
+    REGEX = "backtracking regular expression"
     BRANCHING = "plain recursion"
     ENUMERATION = "enumerating combinations"
     MEMOISED = "memoised recursion"
@@ -41,6 +42,7 @@ class Work(StrEnum):
     STACK = "stack"
     POINTERS = "two pointers"
     HASH = "hash lookup"
+    DESCENT = "recursive descent"
     RECURSION = "linear recursion"
     LOOP = "single pass"
 
@@ -61,6 +63,8 @@ class CostFrame:
     loop: Node = EMPTY
     frontier: frozenset[str] = frozenset()
     """In a traversal, the names of its work list."""
+    consumes: bool = False
+    """A recursion in which every call uses up some of the input."""
 
 
 class CostLedger:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import builtins
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from masc.judge.static import calls, iterables, methods, operators
-from masc.judge.static.growth import ONE, N
+from masc.judge.static import calls, iterables, methods, objects, operators, regexes
+from masc.judge.static.growth import EXPONENTIAL, ONE, N
 from masc.judge.static.ledger import Work
 from masc.judge.static.rules import Rules
 from masc.judge.static.syntax import Unsure
@@ -24,11 +25,6 @@ FUNCTIONS: Rules[Callable[[Machine, str, CallSite], Value]] = Rules()
 
 def apply(machine: Machine, dotted: str, call: CallSite) -> Value:
     module, name = dotted.partition(".")[0], dotted.rpartition(".")[2]
-    if module == "re":
-        machine.ledger.charge(
-            max(a.text_size for a in (call[0], call[1], call[2])), Work.SEARCH, call.node.line, "matches a pattern"
-        )
-        return machine.make(Kind.OPAQUE, max(call[1].text_size, call[2].text_size))
     if module == "fileinput":
         return machine.reader.lines(machine.total)
     if rule := FUNCTIONS.get(name) or iterables.FUNCTIONS.get(name):
@@ -42,6 +38,23 @@ def apply(machine: Machine, dotted: str, call: CallSite) -> Value:
     if name[0].isupper() and not standard:
         return Value(Kind.OPAQUE, N, inner=True)  # a node class that the judge supplies, such as ListNode
     return number(max((value.size for value in call.arguments), default=ONE))
+
+
+def match_pattern(machine: Machine, function: LibraryName, call: CallSite) -> Value:
+    """A function of `re`, or a method of a pattern that it has compiled."""
+    name, compiled = function.name.rpartition(".")[2], function.name.startswith("re.Pattern.")
+    named = {node.text for node in call.node.find("attribute", "name")} & re.RegexFlag.__members__.keys()
+    flags = sum({re.RegexFlag[flag] for flag in named}) | int(function.literal or 0)
+    if name == "compile":
+        return LibraryName(Kind.CALLABLE, name="re.Pattern", text=call[0].text, literal=flags or None)
+    pattern = function.text if compiled else call[0].text
+    subject = call.keywords.get("string") or call[(not compiled) + name.startswith("sub")]
+    size = max(subject.text_size, call[0].text_size)
+    if pattern and subject.sized and subject.size >= N and regexes.backtracks(pattern, flags, name == "fullmatch"):
+        machine.ledger.charge(EXPONENTIAL, Work.REGEX, call.node.line, "a repeat can match the same text in many ways")
+    elif not (compiled and name == "match" and call.arguments[1:]):  # a lexer, which matches one token
+        machine.ledger.charge(size, Work.SEARCH, call.node.line, "matches a pattern")
+    return machine.make(Kind.OPAQUE, subject.text_size)
 
 
 @FUNCTIONS.register("eval exec")
@@ -86,6 +99,7 @@ def _thread(machine: Machine, name: str, call: CallSite) -> Value:
 @FUNCTIONS.register("len")
 def _length(machine: Machine, name: str, call: CallSite) -> Value:
     value = call[0]
+    objects.special(machine, value, "__len__", call.node)
     size = value.size if value.sized else N
     return replace(number(size), pooled=value.pooled or machine.extent(value) < value.size)
 

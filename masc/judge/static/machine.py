@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from masc.judge.static import assignment, calls, expressions, for_loops, while_loops
+from masc.judge.static import assignment, calls, expressions, for_loops, objects, while_loops
+from masc.judge.static.consumption import Effects
 from masc.judge.static.doubling import doubled_in_loop
 from masc.judge.static.facts import Facts
 from masc.judge.static.growth import ONE, Growth, N
@@ -17,12 +18,11 @@ from masc.judge.static.syntax import Node, Unsure
 from masc.judge.static.values import Binding, Function, Instance, Kind, LibraryName, Scope, Value, join
 
 MAX_STEPS = 100_000
+_SET_UP_STEPS = 5_000
 _LOOKAHEAD = 6
 
 
 class Machine:
-    """Making one runs the program's top level."""
-
     def __init__(self, program: Node) -> None:
         self.ledger = CostLedger()
         self.scope = Scope()
@@ -34,8 +34,9 @@ class Machine:
         self.reader, self.facts = Reader(nodes), Facts(nodes)
         self._upcoming: tuple[Growth, dict[Node, Node]] = (ONE, {})
         self._widenings = 0
-        self._steps = 0
-        self.execute(program)
+        self.effects: dict[int, Effects] = {}
+        """Those of each function that has been asked about."""
+        self.steps, self.max_steps = 0, MAX_STEPS
 
     @property
     def total(self) -> Growth:
@@ -48,9 +49,9 @@ class Machine:
         return assigned if total == self.total else {}
 
     def spend(self, steps: int) -> None:
-        self._steps += steps
-        if self._steps > MAX_STEPS:
-            raise Unsure(f"too intricate to follow in {MAX_STEPS:,} steps")
+        self.steps += steps
+        if self.steps > self.max_steps:
+            raise Unsure(f"too intricate to follow in {self.max_steps:,} steps")
 
     def survey(self, node: Node) -> None:
         """Pay for matching patterns in a loop or function, which compares its parts with one another."""
@@ -59,6 +60,16 @@ class Machine:
     def evaluate(self, node: Node) -> Value:
         self.spend(1)
         return expressions.evaluate(self, node)
+
+    def attribute(self, owner: Value, node: Node) -> Value:
+        return expressions.attribute(self, owner, node)
+
+    def attempt(self, statement: Node) -> None:
+        """Run a statement of the set-up. One that cannot be followed leaves its names undefined."""
+        self.max_steps = self.steps + _SET_UP_STEPS
+        with suppress(Unsure):
+            self.execute(statement)
+        self.stack, self.outputs, self.max_steps = [], [], MAX_STEPS
 
     def peek(self, node: Node) -> Value:
         """Evaluate without charging, for an expression that is charged elsewhere."""
@@ -111,6 +122,8 @@ class Machine:
 
     def since(self, target: Node) -> Growth:
         """How many times a variable is set afresh."""
+        if target.kind == "attribute" and isinstance(owner := self.peek(target[0]), Instance):
+            return min(owner.resets.get(target.text, ONE), self.total)
         if target.kind in ("attribute", "index"):
             return self.since(target[0])
         binding = self.scope.lookup(target.text)
@@ -151,7 +164,7 @@ class Machine:
             case "def" if node.text:
                 self.define(node.text, Function(Kind.CALLABLE, born=self.total, definition=node, scope=self.scope))
             case "class":
-                calls.define_class(self, node)
+                objects.define_class(self, node)
             case "import":
                 self.define(node.text, LibraryName(Kind.CALLABLE, name=node[0].text))
             case "global":

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from masc.judge.static import spans
+from masc.judge.static import objects, spans
 from masc.judge.static.growth import LOG, ONE, Growth, N
 from masc.judge.static.ledger import Work
 from masc.judge.static.patterns import is_literal
@@ -123,6 +123,7 @@ def compare(machine: Machine, node: Node) -> Value:
     if node.text in ("in", "not in"):
         # `k in d` beside `d[k]` shows that a value of unknown type is a dictionary.
         keyed = right.kind is Kind.OPAQUE and (node[1], node[0]) in machine.facts.lookups
+        objects.special(machine, right, "__contains__", node, left)
         if right.kind in (Kind.SET, Kind.DICT) or keyed:
             machine.ledger.techniques.add(Work.HASH)
         elif right.kind in (*_SEQUENCES, Kind.OPAQUE):

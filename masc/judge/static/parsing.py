@@ -36,10 +36,10 @@ _COMPREHENSIONS = {
 }
 
 
-def parse(source: str) -> Node:
+def parse(source: str, limit: int = MAX_CHARACTERS) -> Node:
     """The program as one block. Raises `Unsure` if it is invalid or past a limit."""
-    if len(source) > MAX_CHARACTERS:
-        raise Unsure(f"longer than {MAX_CHARACTERS:,} characters")
+    if len(source) > limit:
+        raise Unsure(f"longer than {limit:,} characters")
     try:
         # tree-sitter recovers from errors and accepts Python 2, so CPython has the last word on validity.
         parse_module(source)
@@ -93,10 +93,13 @@ def _lower(node: tree_sitter.Node | None) -> Node:
             return EMPTY
         case "string":
             content = "".join(_text(part) for part in parts if part.type == "string_content")
+            if "r" not in _text(parts[0]).lower():
+                content = content.replace("\\\\", "\\")  # `re` reads the other escapes as Python does
             holes = (part.child_by_field_name("expression") for part in parts if part.type == "interpolation")
             return make("string", content, map(_lower, holes))
         case "concatenated_string":
-            return make("string", "", map(_lower, parts))
+            pieces = [_lower(part) for part in parts]
+            return make("string", "".join(p.text for p in pieces), (hole for p in pieces for hole in p.children))
         case "parenthesized_expression" | "expression_statement" | "await" | "type" if len(parts) == 1:
             return _lower(parts[0])
         case "binary_operator" | "boolean_operator":
@@ -167,7 +170,7 @@ def _lower(node: tree_sitter.Node | None) -> Node:
         case "decorated_definition":
             inner = _lower(parts[-1])
             decorators = make("block", "", map(_lower, parts[:-1]))
-            return make("def", inner.text, (inner[0], inner[1], decorators)) if inner.kind == "def" else inner
+            return replace(inner, children=(inner[0], inner[1], decorators)) if inner.kind == "def" else inner
         case "class_definition":
             return make("class", _text(field("name")), fields("body", "superclasses"))
         case "import_statement" | "import_from_statement" | "future_import_statement":

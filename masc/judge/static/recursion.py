@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from masc.judge.static.call_tree import CallTree
+from masc.judge.static.consumption import consuming_total
 from masc.judge.static.doubling import doubles_result
 from masc.judge.static.growth import EXPONENTIAL, LOG, ONE, Growth, N
 from masc.judge.static.ledger import CostFrame, Step, Work
@@ -38,13 +39,16 @@ def solve(
     step = Step(machine.total * count, work, tree.line, f"{reason}: O({count})")
     if (cached := _remembered(machine, first.function, tree)) and cached.total <= step.total:
         step = cached
+    consumed = consuming_total(machine, first.function, tree) if count >= N and work is not Work.TRAVERSAL else None
+    if consumes := consumed is not None and consumed <= step.total and step is not cached:
+        step = Step(consumed or ONE, Work.DESCENT, tree.line, "each call uses up some of the input")
     widened = dict(arguments)
     for name in tree.changes:
         for call in first.recursive_calls:
             widened[name] = join(widened[name], call.arguments[name])
         if count > ONE and not tree.is_flag(name):
             widened[name] = widen(widened[name])
-    return CostFrame(step), widened
+    return CostFrame(step, consumes=consumes), widened
 
 
 def widen(value: Value) -> Value:

@@ -14,6 +14,7 @@ Kinds of node, with `text` in quotes and children in brackets:
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -46,6 +47,21 @@ class Node:
     @cached_property
     def names(self) -> frozenset[str]:
         return frozenset(node.text for node in self.subtree if node.kind == "name")
+
+    @cached_property
+    def outer_names(self) -> frozenset[str]:
+        """The names that it takes from around it, those in annotations and nested definitions included."""
+        found = {name for node in self.find("def", "class") if node is not self for name in node.outer_names}
+        found |= self.names | {word for p in self.find("parameter") for word in re.findall(r"\w+", p[1].text)}
+        if self.kind == "def":
+            bound = [node[0] for node in self.find("assign", "for") if node[0].kind in ("name", "tuple")]
+            local = {part.text for node in bound for part in (node, *node.children) if part.kind == "name"}
+            found -= (local | {p.text for p in self[0].children}) - {node.text for node in self.find("global")}
+        return frozenset(found)
+
+    @cached_property
+    def attributes(self) -> frozenset[str]:
+        return frozenset(node.text for node in self.walk() if node.kind == "attribute")
 
     def find(self, *kinds: str) -> list[Node]:
         return [node for node in self.subtree if node.kind in kinds]

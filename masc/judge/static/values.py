@@ -56,6 +56,10 @@ class Value:
     """An element of another container."""
     pooled: bool = False
     """One of n rows or counts that add up to n, like an adjacency list."""
+    lazy: bool = False
+    """An iterator, which gives each item once however many loops go through it."""
+    text: str | None = None
+    """A string literal, or the pattern of a compiled regular expression."""
     copy_of: Value | None = None
     extended_at: Node | None = None
     """With `copy_of`, shows a sequence that grows by being copied and extended over and over."""
@@ -97,6 +101,8 @@ class Function(Value):
     definition: Node = EMPTY
     scope: Scope | None = None
     receiver: Value | None = None
+    owner: Instance | None = None
+    """The class whose body defines it."""
 
 
 @dataclass(eq=False)
@@ -112,7 +118,15 @@ class Instance(Value):
     """Every instance of one class at once. The class itself shares its fields, and is callable."""
 
     name: str = ""
+    definition: Node = EMPTY
     fields: dict[str, Value] = field(default_factory=dict)
+    inherited: dict[str, Value] = field(default_factory=dict)
+    resets: dict[str, Growth] = field(default_factory=dict)
+    """How many times each field is set afresh, rather than advanced from its last value."""
+    others: tuple[Instance, ...] = ()
+    """The other classes that the value may be of."""
+    made: bool = False
+    """Whether an instance has been made to serve as input."""
 
 
 @dataclass
@@ -164,6 +178,10 @@ def join(first: Value, second: Value, depth: int = 3) -> Value:
     """A value that covers both. Of two containers, the larger is kept and takes on the other's elements."""
     if first is second:
         return first
+    if isinstance(first, Instance) and isinstance(second, Instance):
+        classes = {id(one.fields): one for one in (first, *first.others, second, *second.others)}
+        others = tuple(classes.values())[1:]
+        return first if len(others) == len(first.others) else replace(first, others=others)
     low, high = sorted(
         (second, first), key=lambda value: (value.kind, value.size, not value.pooled, bool(value.copy_of))
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from masc.judge.static import worklists
+from masc.judge.static import consumption, worklists
 from masc.judge.static.growth import LOG, ONE, Growth, N
 from masc.judge.static.ledger import CostFrame, Step, Work
 from masc.judge.static.patterns import (
@@ -50,7 +50,13 @@ class _Loop:
             return self._runs(ONE, Work.LOOP)
         if self._is_paid_for():
             return self._runs(ONE, Work.POINTERS)
-        if frame := self._bound(self.test):
+        frame = self._bound(self.test)
+        if (not frame or frame.step.total > machine.total >= N) and (
+            starts := consumption.loop_starts(machine, self.loop)
+        ):
+            used_up = self._runs(N, Work.POINTERS, starts)
+            frame = frame if frame and frame.step.total <= used_up.step.total else used_up
+        if frame:
             return frame
         exits = [branch[0] for branch in self.body.find("if") if any(map(self._stops, branch.children[1:]))]
         if bounds := [frame for test in exits if (frame := self._bound(test))]:

@@ -1,0 +1,138 @@
+"""The analysis of a program as a whole, and function by function."""
+
+import ast
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+from masc.judge.static import entry
+from masc.judge.static.explain import explain
+from masc.judge.static.ledger import CostLedger
+from masc.judge.static.metrics import metrics_of
+from masc.judge.static.outline import Definition, Outline
+from masc.judge.static.parsing import parse
+from masc.judge.static.syntax import Unsure
+from masc.judge.verdict import Analysis, Complexity
+from masc.python_source import parse_module
+
+MAX_MODULE_CHARACTERS = 1_000_000
+MAX_FUNCTION_STEPS = 30_000
+MAX_MODULE_STEPS = 1_000_000
+
+_UNREADABLE = (Unsure, RecursionError, LookupError, ValueError, ArithmeticError)
+
+
+class FunctionAnalysis(Analysis):
+    """One call of a function or method, whose parameters are the input."""
+
+    name: str
+    """With its class, as in `Stack.push`."""
+    line: int
+
+
+class ModuleAnalysis(Analysis):
+    decided_by: str | None = None
+    """The function that gives the module its class; None if the top level does."""
+    functions: tuple[FunctionAnalysis, ...] = ()
+
+
+def analyse(source: str, entry_point: str | None = None) -> Analysis:
+    """Class a program without running it. What cannot be classed is `unknown`, with the reason.
+
+    `entry_point` names the function, method or class whose parameters are the input. Without it, a script that
+    reads input is followed from its top level, and any other from the public functions that nothing calls.
+    """
+    source = source.removeprefix("\ufeff")
+    try:
+        program = parse(source)
+        metrics = metrics_of(parse_module(source))
+    except _UNREADABLE as error:
+        return _unknown(error)
+    return _attempt(lambda: entry.run(program, entry_point)).updated(metrics=metrics)
+
+
+def analyse_module(source: str) -> ModuleAnalysis:
+    """Class each function and method by itself, and the module by its entry point or its dearest public function."""
+    source = source.removeprefix("\ufeff")
+    try:
+        outline, tree = Outline(parse(source, MAX_MODULE_CHARACTERS)), parse_module(source)
+        trees = {n.lineno: n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)}
+        metrics, own_metrics = metrics_of(tree), [metrics_of(trees[d.node.line]) for d in outline.definitions]
+    except _UNREADABLE as error:
+        return ModuleAnalysis(**dict(_unknown(error)))
+    left = MAX_MODULE_STEPS
+
+    def cost(definition: Definition) -> CostLedger:
+        nonlocal left
+        if left <= 0:
+            raise Unsure(f"the module's {MAX_MODULE_STEPS:,} steps were spent before this function")
+        machine = entry.set_up(outline, definition.name)
+        try:
+            machine.max_steps = MAX_FUNCTION_STEPS
+            entry.run_definition(machine, definition)
+        finally:
+            left -= machine.steps + machine.reader.size // 4
+        return machine.ledger
+
+    functions = tuple(
+        FunctionAnalysis(**dict(_attempt(partial(cost, d)), name=d.name, line=d.node.line, metrics=own))
+        for d, own in zip(outline.definitions, own_metrics, strict=True)
+    )
+    if _is_one_program(outline):
+        whole = _attempt(lambda: entry.run(outline.program, None))
+        holders = (f for e in reversed(whole.lines) for f in functions if _holds(trees[f.line], e.line))
+        deciding = next(holders, None)
+    else:
+        whole = deciding = _dearest(outline.definitions, functions)
+    fields = {name: getattr(whole, name) for name in Analysis.model_fields} | {"metrics": metrics}
+    return ModuleAnalysis(**fields, decided_by=deciding.name if deciding else None, functions=functions)
+
+
+def _holds(function: ast.stmt, line: int) -> bool:
+    return function.lineno <= line <= (function.end_lineno or 0)
+
+
+def _is_one_program(outline: Outline) -> bool:
+    """Whether a module is a script that reads input, a `Solution` or one data structure, and not a library."""
+    public = {d.classes[0].text if d.classes else "" for d in outline.definitions if d.is_public}
+    if not outline.definitions or "Solution" in public or (len(public) == 1 and public != {""}):
+        return True
+    try:
+        return entry.run_script(outline) is not None
+    except _UNREADABLE:
+        return any(node.text in ("input", "stdin") for node in outline.program.find("name", "attribute"))
+
+
+def _dearest(definitions: list[Definition], functions: tuple[FunctionAnalysis, ...]) -> FunctionAnalysis:
+    """Of the public functions. Helpers alone do not class a module, if nothing that calls them could be classed."""
+    mentions = Counter(name for d in definitions for name in (d.node.outer_names | d.node.attributes) - {d.node.text})
+    pairs = list(zip(definitions, functions, strict=True))
+    pairs = [pair for pair in pairs if pair[0].is_public] or pairs
+    uncalled = [function for definition, function in pairs if not mentions[definition.node.text]]
+    if uncalled and all(function.complexity is Complexity.UNKNOWN for function in uncalled):
+        return uncalled[0]
+
+    def rank(f: FunctionAnalysis) -> tuple[bool, int, float, bool]:
+        return (
+            f.complexity is not Complexity.UNKNOWN,
+            list(Complexity).index(f.complexity),
+            f.degree or 0,
+            f in uncalled,
+        )
+
+    return max((function for _, function in pairs), key=rank)
+
+
+def _attempt(run: Callable[[], CostLedger]) -> Analysis:
+    try:
+        return explain(run())
+    except _UNREADABLE as error:
+        return _unknown(error)
+
+
+def _unknown(error: Exception) -> Analysis:
+    # Valid syntax can still be nonsense, such as a builtin with the wrong number of arguments.
+    reason = f"uses a construct that the analyser cannot follow ({type(error).__name__})"
+    if isinstance(error, Unsure | RecursionError):
+        reason = str(error) if isinstance(error, Unsure) else "nested too deeply"
+    return Analysis(complexity=Complexity.UNKNOWN, strategy=reason)
