@@ -36,9 +36,9 @@ def _read(path: Path) -> Iterator[Task]:
         if source.matches(location):
             return source.read(location)
     if path.is_dir():
-        raise InputError(f"{path} holds neither .toml tasks nor APPS problem folders; name a data file in it")
+        raise InputError(f"{path} holds no Python files, .toml tasks or APPS problem folders; name a data file in it")
     if not path.name.lower().endswith(rows.SUFFIXES):
-        raise InputError(f"{path} is not a task source: expected a folder, or {', '.join(rows.SUFFIXES)} or .toml")
+        raise InputError(f"{path} is not a task source: expected a folder, or .py, {', '.join(rows.SUFFIXES)} or .toml")
     if not location.columns:
         raise InputError(f"{path} has no tasks")
     raise InputError(f"{path} is in no known task format; its fields are {', '.join(sorted(location.columns))[:200]}")

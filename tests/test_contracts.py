@@ -90,6 +90,7 @@ def test_a_source_reads_its_own_files_and_claims_no_others(module, tmp_path):
     source, name = import_module(module), module.rpartition(".")[2]
     files = {kind: write(tmp_path / kind / "rows.jsonl", json.dumps(row)) for kind, row in ROWS.items()}
     files["task_file"] = write(tmp_path / "own" / "one.toml", TOML)
+    files["own_code"] = write(tmp_path / "code" / "one.py", 'def one():\n    """>>> one()\n    1"""\n    return 1')
     files |= {
         "notes": write(tmp_path / "notes" / "a.md", "Hello"),
         "other": write(tmp_path / "other.jsonl", '{"a": 1}'),

@@ -2,11 +2,11 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from masc.languages.blocks import up_to_solution
-from masc.python_source import as_module, parse_python
+from masc.python_source import as_module, bound_names, free_names, parse_python
 from masc.task import Task
 
 DEMONSTRATIONS = ("\nprint(", "\nassert ", "\nif __name__", "\n# Test", "\n# Example")
@@ -52,17 +52,17 @@ def _with_definitions(code: str, sources: Sequence[str], entry_point: str | None
         (node, source)
         for source in sources
         for node in (parse_python(source) or ast.Module([], [])).body
-        if isinstance(node, _DEFINITIONS) and not {entry_point, "Solution"}.intersection(_bound(node))
+        if isinstance(node, _DEFINITIONS) and not {entry_point, "Solution"}.intersection(bound_names(node))
     ]
-    providers = {name: index for index, (node, _) in enumerate(offered) for name in _bound(node)}
-    own = {name for node in tree.body for name in _bound(node)}
+    providers = {name: index for index, (node, _) in enumerate(offered) for name in bound_names(node)}
+    own = {name for node in tree.body for name in bound_names(node)}
     # An import of everything from a module may provide any name.
-    taken = {index for index, (node, _) in enumerate(offered) if "*" in _bound(node) and "*" not in own}
-    wanted = list(_free(tree))
+    taken = {index for index, (node, _) in enumerate(offered) if "*" in bound_names(node) and "*" not in own}
+    wanted = list(free_names(tree))
     while wanted:
         if (name := wanted.pop()) not in own and (index := providers.get(name, -1)) not in {-1, *taken}:
             taken.add(index)
-            wanted += _free(offered[index][0])
+            wanted += free_names(offered[index][0])
     if not taken:
         return code
     futures = [node.end_lineno or 0 for node in tree.body if getattr(node, "module", "") == "__future__"]
@@ -73,37 +73,6 @@ def _with_definitions(code: str, sources: Sequence[str], entry_point: str | None
 def _text(node: ast.stmt, source: str) -> str:
     decorators = (f"@{ast.get_source_segment(source, each)}\n" for each in getattr(node, "decorator_list", ()))
     return "".join(decorators) + (ast.get_source_segment(source, node) or "")
-
-
-def _bound(node: ast.AST) -> Iterator[str]:
-    """The names that a statement gives a value in its own scope."""
-    waiting = [node]
-    while waiting:
-        match node := waiting.pop():
-            case ast.FunctionDef(name) | ast.ClassDef(name):
-                yield name
-            case ast.alias(name, alias):
-                yield (alias or name).partition(".")[0]
-            case ast.Name(name, ast.Store()):
-                yield name
-            case _:
-                waiting += ast.iter_child_nodes(node)
-
-
-def _free(node: ast.AST) -> set[str]:
-    """The names that it reads, apart from those that are only ever a function's own."""
-    waiting: list[tuple[ast.AST, set[str]]] = [(node, set())]
-    free = set()
-    while waiting:
-        node, local = waiting.pop()
-        if isinstance(node, ast.FunctionDef):
-            parameters = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
-            shared = {name for each in ast.walk(node) if isinstance(each, ast.Global) for name in each.names}
-            local = (local | parameters | {name for each in node.body for name in _bound(each)}) - shared
-        elif isinstance(node, ast.Name) and node.id not in local:
-            free.add(node.id)
-        waiting += ((child, local) for child in ast.iter_child_nodes(node))
-    return free
 
 
 def _without_demonstrations(code: str) -> str:

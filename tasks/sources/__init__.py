@@ -19,6 +19,7 @@ SOURCES = (
     "masc.tasks.sources.humaneval",
     "masc.tasks.sources.mbpp",
     "masc.tasks.sources.apps",
+    "masc.tasks.sources.own_code",
 )
 """The first that matches a location reads it."""
 

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from masc.behaviours import Behaviour, plain_name
 from masc.errors import InputError
-from masc.files import lower_keys, read_toml
+from masc.files import lower_keys, read_text, read_toml
 from masc.python_source import parse_literal
 from masc.record import Record, validated
 from masc.task import Case, Generator, LanguageName, Rules, Task
@@ -17,6 +17,8 @@ from masc.tasks.sources import Location
 from masc.tasks.sources.bird import statement
 
 SUITE = Path(__file__).parents[1] / "suite"
+_SETTINGS = {"pyproject", "ruff", "uv", "poetry", "pdm", "hatch", "pixi", "tox", "pytest", "cargo", "masc"}
+_TASK_KEY = re.compile(r"""(?im)^[ \t"']*(id|statement|signature|tests|efficient)[ \t"']*=""")
 
 
 class _CallTest(Record):
@@ -80,11 +82,24 @@ class _FunctionFile(_PythonFile):
 
 
 def matches(location: Location) -> bool:
-    return any(path.suffix.lower() == ".toml" for path in location.files)
+    """Among Python files, TOML is some tool's settings unless it has a task's keys."""
+    files = _files(location)
+    return bool(files) and (any(map(_resembles_task, files)) or not any(location.path.rglob("*.py")))
 
 
 def read(location: Location) -> Iterator[Task]:
-    return (from_file(path) for path in location.files if path.suffix.lower() == ".toml")
+    return map(from_file, _files(location))
+
+
+def _files(location: Location) -> list[Path]:
+    files = [path for path in location.files if path.suffix.lower() == ".toml"]
+    return [path for path in files if path == location.path or path.stem.lower() not in _SETTINGS]
+
+
+def _resembles_task(path: Path) -> bool:
+    """By its text, so that a broken task is still taken for one, and its error shown."""
+    keys = {key.lower() for key in _TASK_KEY.findall(read_text(path))} if path.is_file() else set()
+    return "statement" in keys or len(keys) > 1
 
 
 def from_file(path: Path) -> Task:
