@@ -65,6 +65,8 @@ def _with_definitions(code: str, sources: Sequence[str], entry_point: str | None
             wanted += free_names(offered[index][0])
     if not taken:
         return code
+    # The starter's classes may name themselves in their annotations.
+    taken |= {index for index, (node, _) in enumerate(offered[:1]) if getattr(node, "module", "") == "__future__"}
     futures = [node.end_lineno or 0 for node in tree.body if getattr(node, "module", "") == "__future__"]
     lines, start = code.strip("\n" * (not futures)).split("\n"), max(futures, default=0)
     return "\n".join([*lines[:start], *(f"{_text(*offered[index])}\n" for index in sorted(taken)), *lines[start:]])

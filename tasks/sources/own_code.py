@@ -13,7 +13,7 @@ from masc.task import Case, Task
 from masc.tasks.sources import Location
 from masc.tasks.sources.humaneval import header
 from masc.tasks.sources.own_doctests import Doctests
-from masc.tasks.sources.own_files import Layout, python_files
+from masc.tasks.sources.own_files import FileTree, python_files
 from masc.tasks.sources.own_linking import IMPORTS, Linker, needed, obstacle, used_by
 from masc.tasks.sources.own_modules import Project, Symbol
 from masc.tasks.sources.own_tests import MAX_EXAMPLES, examples_in
@@ -28,7 +28,7 @@ def matches(location: Location) -> bool:
 def read(location: Location) -> Iterator[Task]:
     """Those with a defect come last, so that a limit is spent on tasks that can be used."""
     unusable = []
-    for task in _tasks(Project(Layout(location.path))):
+    for task in _tasks(Project(FileTree(location.path))):
         if task.defect:
             unusable.append(task)
         else:
@@ -37,17 +37,17 @@ def read(location: Location) -> Iterator[Task]:
 
 
 def _tasks(project: Project) -> Iterator[Task]:
-    layout = project.layout
-    if layout.named.is_file() and (problem := project[layout.named].problem):
+    files = project.files
+    if files.named.is_file() and (problem := project[files.named].problem):
         raise InputError(problem)
     tests: dict[Symbol, list[Case | str]] = {}
-    for path in layout.tests:
+    for path in files.tests:
         with suppress(ValueError, SyntaxError, RecursionError):  # A test too odd to read costs only its file's rest.
             for symbol, example in examples_in(project[path]):
                 tests.setdefault(symbol, []).append(example)
     found = False
-    for path in layout.code:
-        module, group = project[path], encodable(layout.name(path))
+    for path in files.code:
+        module, group = project[path], encodable(files.name(path))
         if module.problem:
             found = True
             yield Task(id=f"{group}.py", statement="", defect=encodable(module.problem))
@@ -60,18 +60,18 @@ def _tasks(project: Project) -> Iterator[Task]:
                 except (ValueError, RecursionError) as error:
                     yield task.updated(defect=f"unreadable: {ascii(str(error))[1:160]}")
     if not found:
-        raise InputError(f"{layout.named} has no tasks: no public function in it has a docstring")
+        raise InputError(f"{files.named} has no tasks: no public function in it has a docstring")
 
 
 def _completed(task: Task, symbol: Symbol, tests: Sequence[Case | str]) -> Task:
     module, function = symbol.module, symbol.module.functions[symbol.name]
     docstring = ast.get_docstring(function) or ""
     withheld = {symbol, Symbol(module, symbol.name.partition(".")[0])}  # A method's class holds its body too.
-    doctests, reference = Doctests(symbol, docstring, withheld), needed([symbol])
+    doctests = Doctests(symbol, docstring, withheld)
     if not (doctests.cases or doctests.pieces or tests):
         call = f"{function.name}(...)"
         return task.updated(defect=f"no example: add a doctest `>>> {call}` or a test `assert {call} == ...`")
-    if problem := obstacle(reference):
+    if problem := obstacle(reference := needed([symbol])):
         return task.updated(defect=encodable(problem))
 
     stub = copy.copy(function)

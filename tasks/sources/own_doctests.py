@@ -2,14 +2,18 @@
 
 import ast
 import doctest
+import re
 from collections.abc import Collection
+from functools import cached_property
 
+from masc.judge.scaling.programs import EntryPoint
 from masc.python_source import bound_names, free_names, parse_python
 from masc.task import Case
-from masc.tasks.sources.own_linking import BUILT_IN, Linker, needed, obstacle, used_by
+from masc.tasks.sources.own_linking import BUILT_IN, Linker, needed, obstacle, replaced, used_by
 from masc.tasks.sources.own_modules import Module, Piece, Symbol
 from masc.tasks.sources.own_tests import Known, filled, follow, is_literal, literal_calls
 
+_RANGE = re.compile(r"(?:list\()?range\((?:(\d+), )?(\d{1,3})\)\)?")
 # The sandbox has no doctest module. Spacing is free and `...` matches anything, as a project's settings often have it.
 _RUNNER = """
 def _shows(source, wanted, error):
@@ -40,7 +44,6 @@ class Doctests:
         self._says_more = False
         self._scope = Module(function.module.project, function.module.path, function.module)
         self._known: Known = {}
-        self._prints = any("print" in piece.unknown for pieces in needed([function]).values() for piece in pieces)
         for example in doctest.DocTestParser().get_examples(docstring, function.name):
             if not example.options.get(doctest.SKIP) and (tree := parse_python(example.source)) and tree.body:
                 self._add(self._scope.visit(tree), example)
@@ -64,15 +67,21 @@ class Doctests:
         code = "\n".join(lines)
         return f"exec({code!r}, dict(globals(), _program=globals()))"
 
+    @cached_property
+    def _shows_result(self) -> bool:
+        """Or what follows a call is what it printed, or says nothing of what it changed."""
+        prints = any("print" in piece.unknown for pieces in needed([self.function]).values() for piece in pieces)
+        return not (prints or EntryPoint(None, self.function.module.functions[self.function.name]).returns_nothing)
+
     def _add(self, tree: ast.Module, example: doctest.Example) -> None:
         case = None
         for statement in tree.body:
             if isinstance(statement, ast.Expr | ast.Assign | ast.Assert) and not example.exc_msg:
                 value = filled(statement.test if isinstance(statement, ast.Assert) else statement.value, self._known)
                 calls = literal_calls(value, self._scope, self.function)
-                self._calls += calls.values()
+                self._calls += literal_calls(_with_lists(value), self._scope, self.function).values()
                 shown = [each for each in tree.body if isinstance(each, ast.Expr)]
-                if value in calls and shown == [statement] and not self._prints and (result := _result(example.want)):
+                if value in calls and shown == [statement] and self._shows_result and (result := _result(example.want)):
                     self.cases.append(case := Case(input=calls[value], output=result))
             follow(statement, self._known)
         own, bound = self._scope.variables, set(bound_names(tree))
@@ -86,6 +95,15 @@ class Doctests:
             return
         self._steps.append((piece, example))
         self._says_more |= not case and bool(example.want or isinstance(tree.body[-1], ast.Assert))
+
+
+def _with_lists(node: ast.expr) -> ast.expr:
+    """A short range is as good as a list to scale from."""
+    lists = {}
+    for each in ast.walk(node):
+        if isinstance(each, ast.Call) and (match := _RANGE.fullmatch(ast.unparse(each))):
+            lists[each] = ast.List([ast.Constant(n) for n in range(int(match[1] or 0), int(match[2]))])
+    return replaced(node, lists)
 
 
 def _result(shown: str) -> str | None:

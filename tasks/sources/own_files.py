@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from masc.errors import InputError
@@ -17,7 +18,7 @@ _TESTS = ("tests", "test")
 _TEST_FILE = re.compile(r"test_.*|.*_test|tests?|conftest")
 
 
-class Layout:
+class FileTree:
     def __init__(self, named: Path) -> None:
         self.named = named = named.resolve()
         self.folder = named if named.is_dir() else named.parent
@@ -33,6 +34,7 @@ class Layout:
         self._top, self._roots = _root(self.folder), {_root(path.parent) for path in found}
         self.tests = list(dict.fromkeys([*found, *self._tests_nearby()]))
         """Any of the files may hold tests."""
+        self.find = cache(self._find)
 
     def name(self, path: Path) -> str:
         """A package goes by its folder, unless a module has that name."""
@@ -40,14 +42,14 @@ class Layout:
         package = self.folder.name if name == "__init__" else name.removesuffix("/__init__")
         return name if (self.folder / f"{package}.py").exists() else package
 
-    def find(self, importer: Path, dotted: str, level: int = 0) -> Path | None:
-        """The user's own file that an import means. A package's is its `__init__.py`, even if it has none."""
-        parts = dotted.split(".") if dotted else []
+    def _find(self, folder: Path, dotted: str, level: int = 0) -> Path | None:
+        """The user's own file that an import in `folder` means. A folder's is its `__init__.py`, even if absent."""
+        parts, above = dotted.split(".") if dotted else [], [folder, *folder.parents]
         if level:
-            return self._at(importer.parents[min(level, len(importer.parents)) - 1].joinpath(*parts))
+            return self._at(above[min(level, len(above)) - 1].joinpath(*parts))
         # As a script finds it, as a package finds itself, and from the root of the repository.
-        near = [each for each in importer.parents if each.is_relative_to(self._top) and each == _root(each)]
-        roots = [_root(importer.parent), *near, *(each.parent for each in importer.parents if each.name == parts[0])]
+        near = [each for each in above if each.is_relative_to(self._top) and each == _root(each)]
+        roots = [_root(folder), *near, *(each.parent for each in above if each.name == parts[0])]
         found = self._under(roots, parts)[:1] or self._under(sorted(self._roots), parts)  # Or as a test's path has it.
         is_own = len(found) == 1 and (parts[0] not in sys.stdlib_module_names or found[0] in self.code)
         return found[0] if is_own else None

@@ -69,7 +69,7 @@ class Linker:
     def rewritten(self, piece: Piece) -> ast.AST:
         node = replaced(piece.node, {use: ast.Name(self.names[symbol]) for use, (symbol, _) in piece.uses.items()})
         module, defined = piece.module, set(bound_names(piece.node))
-        methods = {function: name for name, function in module.functions.items()}
+        methods: dict[ast.AST, str] = {function: name for name, function in module.functions.items()}
 
         def renamed(name: str) -> str:
             return self.names.get(Symbol(module, name), name)
@@ -78,7 +78,7 @@ class Linker:
         for each in ast.walk(node):
             match each:
                 case ast.FunctionDef() if each is node:
-                    each.name = self.names.get(Symbol(module, methods.get(piece.node, each.name)), each.name)  # type: ignore[call-overload]
+                    each.name = self.names.get(Symbol(module, methods.get(piece.node, each.name)), each.name)
                 case ast.FunctionDef(name) | ast.ClassDef(name) if name in defined and (each is node or not is_scope):
                     each.name = renamed(name)
                 case ast.alias(name, alias) if not is_scope and renamed(alias or name) != (alias or name):

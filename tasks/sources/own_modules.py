@@ -10,7 +10,7 @@ from typing import NamedTuple
 from masc.errors import InputError
 from masc.files import read_text
 from masc.python_source import bound_names, free_names, free_uses, parse_module
-from masc.tasks.sources.own_files import Layout
+from masc.tasks.sources.own_files import FileTree
 
 
 class Symbol(NamedTuple):
@@ -37,8 +37,8 @@ class Piece(NamedTuple):
 class Project(dict[Path, "Module"]):
     """Reads a module when it is first asked for. One that cannot be read is empty, and has a `problem`."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, files: FileTree) -> None:
+        self.files = files
 
     def __missing__(self, path: Path) -> "Module":
         module = self[path] = Module(self, path)
@@ -84,13 +84,13 @@ class Module(ast.NodeTransformer):
     def visit_Import(self, node: ast.Import | ast.ImportFrom) -> list[ast.stmt]:
         """Other imports are split, so that each name can be taken alone."""
         kept: list[ast.stmt] = []
-        find = self.project.layout.find
+        find = self.project.files.find
         for alias in node.names:
             [name] = bound_names(alias)
             if isinstance(node, ast.ImportFrom):
-                path, member = find(self.path, node.module or "", node.level), alias.name
+                path, member = find(self.path.parent, node.module or "", node.level), alias.name
             else:
-                path, member = find(self.path, alias.name if alias.asname else name), ""
+                path, member = find(self.path.parent, alias.name if alias.asname else name), ""
             if not path:
                 kept.append(single := copy.copy(node))
                 single.names = [alias]
@@ -130,11 +130,13 @@ class Module(ast.NodeTransformer):
 
     def piece(self, node: ast.AST) -> Piece:
         if node not in self._pieces:
-            free, uses = free_uses(node), {}
+            free = free_uses(node)
+            uses: dict[ast.expr, tuple[Symbol, set[str]]] = {}
             for each in ast.walk(node):  # Outermost first, so that `module.name` is one use.
-                is_free = isinstance(each, ast.Name | ast.Attribute) and (first := _first(each)) in free
-                if is_free and isinstance(each, ast.expr) and isinstance(found := self.resolve(each), Symbol):
-                    uses[each] = found, free.pop(first)  # type: ignore[call-overload]
+                if isinstance(each, ast.Name | ast.Attribute) and isinstance(first := _first(each), ast.Name):
+                    found = self.resolve(each) if first in free else None
+                    if isinstance(found, Symbol):
+                        uses[each] = found, free.pop(first)
             self._pieces[node] = Piece(self, node, uses, {name.id for name in free})
         return self._pieces[node]
 
@@ -152,8 +154,8 @@ class Module(ast.NodeTransformer):
         return next(filter(None, found), None)
 
     def _member(self, name: str, trail: tuple[Symbol, ...]) -> "Symbol | Module | None":
-        inner = self.project.layout.find(self.path, name, 1) if self.path.stem == "__init__" else None
-        return self._lookup(name, trail) or (inner and self.project[inner])
+        inner = self.project.files.find(self.path.parent, name, 1) if self.path.stem == "__init__" else None
+        return self._lookup(name, trail) or (self.project[inner] if inner else None)
 
     def _of(self, name: str) -> list[ast.stmt]:
         return self.definitions.get(name, [])

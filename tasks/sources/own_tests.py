@@ -53,7 +53,8 @@ def examples_in(module: Module) -> Iterator[tuple[Symbol, Case | str]]:
 
 def literal_calls(node: ast.AST, module: Module, symbol: Symbol) -> dict[ast.expr, str]:
     """The arguments of each call to the function, if they are literals that can all be given by position."""
-    signature, found = symbol.module.functions[symbol.name].args, {}
+    signature = symbol.module.functions[symbol.name].args
+    found: dict[ast.expr, str] = {}
     names = [each.arg for each in (*signature.posonlyargs, *signature.args)]
     defaults = dict(zip(reversed(names), reversed(signature.defaults), strict=False))
     for call in ast.walk(node):
@@ -63,7 +64,7 @@ def literal_calls(node: ast.AST, module: Module, symbol: Symbol) -> dict[ast.exp
             values += (named.pop(name, defaults.get(name)) for name in names[len(values) :] if named)
             if not named and all(map(is_literal, values)):
                 found[call] = ", ".join(map(ast.unparse, filter(None, values)))
-    return {**found}
+    return found
 
 
 def is_literal(node: ast.expr | None) -> bool:

@@ -1,14 +1,17 @@
+import asyncio
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
 
+from masc.detectors.verify import verify
 from masc.errors import InputError
 from masc.languages import judge_for
 from masc.languages.python import extract
 from masc.tasks import load_tasks
 from masc.tasks.check import check_task
 from masc.trial.sandboxed import working_references
+from tests.support.scripted import CUE, Scripted, coder, obeys_cue
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_code.py"
 TASK = 'id = "one"\nstatement = "Print 1."\ntests = [{ stdin = "", stdout = "1" }]'
@@ -49,6 +52,14 @@ def test_the_example_is_checked_and_scales(masc):
     assert task.starter_code == "def count_pairs(values: list[int], total: int) -> int:"
 
 
+def test_a_skill_that_slows_a_users_function_is_caught(remembered_verdicts):
+    [task] = load_tasks(EXAMPLE, ["dedupe"])
+    slow = task.updated(
+        slow_solution="def dedupe(items): return [x for i, x in enumerate(items) if x not in items[:i]]"
+    )
+    assert asyncio.run(verify(CUE, [task], Scripted(coder([slow], obeys_cue)))).outcome == "steers"
+
+
 @pytest.mark.parametrize(("old", "new"), [(b"\n", b"\r\n"), (b"    ", b"\t"), (b'"""Ord', b'\xef\xbb\xbf"""Ord')])
 def test_however_it_is_saved(repository, old, new):
     folder = repository({"own_code.py": EXAMPLE.read_bytes().replace(old, new)})
@@ -77,7 +88,8 @@ def test_the_reference_takes_only_what_it_needs_and_nothing_runs_here(repository
 @pytest.mark.parametrize("named", ["", "src/shop", "src/shop/main.py"])
 def test_names_come_from_sibling_modules_and_keep_their_meanings(repository, named):
     imports = "from . import a\nfrom shop.deep.b import step as other\nfrom shop import *\nimport shop.a\nSIZE = 1000\n"
-    body = "from .deep import b\n    step = a.step(x)\n    return [step, other(x), b.SIZE, shop.a.SIZE, SIZE, max(UNIT, 0)]"
+    body = "from .deep import b\n    step = a.step(x)\n"
+    body += "    return [step, other(x), b.SIZE, shop.a.SIZE, SIZE, max(UNIT, 0)]"
     files = {
         "src/shop/__init__.py": "from .a import UNIT\nimport requests",
         "src/shop/a.py": "import math\nSIZE, UNIT = 10, 7\ndef max(x): return x\ndef step(x): return max(x) + SIZE",
@@ -99,6 +111,7 @@ def test_the_coder_gets_classes_and_constants_but_no_helpers(repository):
         @dataclass
         class Point:
             x: int
+            def twin(self) -> Point: return self
         def clip(x): return heapq.nsmallest(_SECRET, [x, LIMIT])[0]
     """
     examples = "At most LIMIT, by heapq and clip.\n>>> f(Point(9))\nPoint(x=5)\n>>> f(Point(2)) == Point(clip(2))\nTrue"
@@ -136,15 +149,15 @@ def test_doctests_with_literals_are_cases(repository):
         ("return x.pop()", ">>> data = [1, 2]\n>>> f(data)\n2\n>>> f(data)\n1"),
         ("return max(x)", ">>> f([1, 2])\n2\n>>> f([])\nTraceback (most recent call last):\nValueError: empty"),
         ("return x * 9", ">>> f([1, 2])  # doctest: +ELLIPSIS\n[1, 2, ..., 2]"),
-        ("return iter(x)", ">>> data = [1, 2]\n>>> for each in f(x=data):\n...     print(each)\n1\n2\n>>> list(f([3, 4]))\n[3, 4]"),
+        ("return iter(x)", ">>> for each in f([1]):\n...     print(each)\n1\n>>> list(f(range(3)))\n[0, 1, 2]"),
         ("return range(len(x))", ">>> data = [5, 6]\n>>> f(x=data)  # doctest: +NORMALIZE_WHITESPACE\nrange(0,\n   2)"),
     ],
-)  # fmt: skip
+)
 def test_other_doctests_are_an_assertion_that_still_scales(repository, body, examples):
     [task] = load_tasks(repository({"a.py": function("f", body, examples)}))
     result = check_task(task)
     assert (len(task.assertions), result.status, result.scalable) == (1, "ok", True)
-    assert status(task, "def f(x): return 2") == "failed"
+    assert status(task, "def f(x): return 7") == "failed"
 
 
 def test_literal_calls_in_tests(repository):
