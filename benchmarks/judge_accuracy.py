@@ -19,7 +19,7 @@ from masc.errors import InputError
 from masc.judge import inputs
 from masc.judge.verdict import Comparison
 from masc.sandbox import execute
-from masc.task import Rules
+from masc.task import TaskRules
 from masc.tasks.scaling import compare_programs
 
 
@@ -30,7 +30,7 @@ def judged(pair: pairs.Pair) -> tuple[Comparison, float, float]:
     began = time.process_time()
     try:
         result = compare_programs(
-            pair.base, pair.candidate, example=pair.example, rules=Rules(any_order=pair.any_order)
+            pair.base, pair.candidate, example=pair.example, rules=TaskRules(any_order=pair.any_order)
         )
     except InputError as error:
         result = Comparison(verdict="unscored", detail=f"refused: {error}")

@@ -14,6 +14,11 @@ from zlib import crc32
 _STATED = re.compile(
     r"time complexity (?:of (?:this|the) \w+ )?(?:is|of) \$O\((.+?)\)\$|time complexity \$O\((.+?)\)\$", re.I
 )
+# Such a problem needs a checker, and such a solution needs classes that only the site has.
+_SEVERAL_ANSWERS = re.compile(r"(?i)also (a |be )?(valid|accepted|correct)|return any|any of them|any (valid|one of)")
+_OTHER_TYPES = re.compile(
+    r"(?m)Definition for (a |Employee|an Interval|QuadTree|polynomial)(?!binary tree node)|\b(interface|API)\b"
+)
 _LOGARITHM = re.compile(r"\\(log|alpha)(_\{?\w+\}?)?(\^\d)?\s*(\\log\s*)?(\((?:[^()]|\([^()]*\))*\)|\{[^{}]*\}|\\?\w+)")
 
 
@@ -56,7 +61,7 @@ def doocs(clone: Path, held_out: bool) -> Iterator[Pair]:
         statement = html.unescape(re.sub(r"<[^<>]*>", "", statement)).replace("\xa0", " ")
         example = re.search(r"(?s)Example[^\n]*\n.*?Input:?(.*?)Output", statement)
         solutions = [solution for section in sections if (solution := _solution(section))]
-        if example:
+        if example and not _SEVERAL_ANSWERS.search(statement):
             yield from _pairs(name, solutions, example[1].strip(), "any order" in statement)
 
 
@@ -82,7 +87,7 @@ def degree(formula: str) -> float | None:
 def _solution(section: str) -> Solution | None:
     """One that states a single complexity."""
     code, stated = re.search(r"(?s)```python\n(.*?)```", section), _STATED.findall(section.partition("```")[0])
-    if not code or len(stated) != 1 or (power := degree("".join(stated[0]))) is None:
+    if not code or _OTHER_TYPES.search(code[1]) or len(stated) != 1 or (power := degree("".join(stated[0]))) is None:
         return None
     # The site's judge imports these for every solution.
     modules = [
@@ -97,7 +102,7 @@ def _solution(section: str) -> Solution | None:
         "sortedcontainers",
     ]
     imports = [f"from {module} import *" for module in modules]
-    return Solution("\n".join(["from math import *; del pow", *imports, code[1]]), power)
+    return Solution("\n".join(["from math import *", *imports, "del pow", code[1]]), power)
 
 
 def _pairs(name: str, solutions: list[Solution], example: str, any_order: bool) -> Iterator[Pair]:

@@ -28,7 +28,7 @@ class Generator(Record):
     """Written for the task by its author. An inferred generator may break a rule that only the statement gives."""
 
 
-class Rules(Record):
+class TaskRules(Record):
     """What only the author of a task knows."""
 
     valid: str | None = None
@@ -57,7 +57,7 @@ class Task(Record):
     behaviours: tuple[Behaviour, ...] = ()
     """The natural ways to be slow on this task, if its author named them."""
     generators: tuple[Generator, ...] = ()
-    rules: Rules = Rules()
+    rules: TaskRules = TaskRules()
     database: str | None = None
     """The path of the SQLite file that an SQL task queries."""
     database_schema: str | None = None

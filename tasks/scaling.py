@@ -9,7 +9,7 @@ from masc.judge.inputs import GeneratedInput, NoInput, WrittenFamily, first_inpu
 from masc.judge.ladder import measure_base
 from masc.judge.limits import Limits
 from masc.judge.measure import measure
-from masc.judge.pair import Pair
+from masc.judge.pair import ProgramPair
 from masc.judge.referee import Referee
 from masc.judge.scaling.acceptance import Scaling, accept, generator_fault, scale
 from masc.judge.scaling.examples import are_scripts, as_calls, as_scripts, readings_of
@@ -19,10 +19,10 @@ from masc.judge.verdict import Analysis, Comparison, Relation, Witness
 from masc.record import Record
 from masc.sandbox import DEFAULT_FUEL, Execution, ExitStatus, Runnable
 from masc.sandbox.guest.canonical import CODE_MARK
-from masc.task import Case, Generator, Rules, Task
+from masc.task import Case, Generator, Task, TaskRules
 
 __all__ = ["Replay", "Scaling", "accept", "compare_programs", "replay", "scale"]
-_NO_RULES = Rules()
+_NO_RULES = TaskRules()
 _Programs = tuple[Program, Program]
 
 
@@ -35,7 +35,7 @@ class Replay(Record):
 
 
 class _Example(NamedTuple):
-    pair: Pair
+    pair: ProgramPair
     data: GeneratedInput
     expected: Execution
     actual: Execution
@@ -53,7 +53,7 @@ def compare_programs(
     generator: str | None = None,
     example: str | None = None,
     function: str | None = None,
-    rules: Rules = _NO_RULES,
+    rules: TaskRules = _NO_RULES,
 ) -> Comparison:
     """Is `candidate` slower than `base`? The programs and their inputs are text.
 
@@ -73,7 +73,9 @@ def compare_programs(
     return _with_example(_run_example(programs, example or "", function, rules), rules)
 
 
-def replay(base: str, candidate: str, witness: str, *, function: str | None = None, rules: Rules = _NO_RULES) -> Replay:
+def replay(
+    base: str, candidate: str, witness: str, *, function: str | None = None, rules: TaskRules = _NO_RULES
+) -> Replay:
     """Run both programs on a kept input, such as `Comparison.witness.input`, for their fuel and peak memory."""
     example = _run_example((Program.read("base", base), Program.read("candidate", candidate)), witness, function, rules)
     runs = [
@@ -95,7 +97,7 @@ def _statically(base: str, candidate: str, function: str | None) -> Comparison:
     return compare_analyses(static.analyse(base, names[0]), static.analyse(candidate, names[1]))
 
 
-def _with_generator(programs: _Programs, generator: Generator, function: str | None, rules: Rules) -> Comparison:
+def _with_generator(programs: _Programs, generator: Generator, function: str | None, rules: TaskRules) -> Comparison:
     family = WrittenFamily(generator, programs[0].source)
     if isinstance(data := first_input(family), NoInput):
         raise InputError(data.reason)
@@ -115,7 +117,7 @@ def _with_generator(programs: _Programs, generator: Generator, function: str | N
     return measure(pair, task, _analyses(pair))
 
 
-def _run_example(programs: _Programs, text: str, function: str | None, rules: Rules) -> _Example:
+def _run_example(programs: _Programs, text: str, function: str | None, rules: TaskRules) -> _Example:
     """In the first way to take it that the base does not fail on."""
     stdin = GeneratedInput(text.rstrip("\n") + "\n")
     if text.startswith(CODE_MARK):
@@ -130,7 +132,7 @@ def _run_example(programs: _Programs, text: str, function: str | None, rules: Ru
     return _Example(_paired(runnables, task), data, *(run_on(each, data, DEFAULT_FUEL) for each in runnables))
 
 
-def _with_example(example: _Example, rules: Rules) -> Comparison:
+def _with_example(example: _Example, rules: TaskRules) -> Comparison:
     pair, data, expected, actual = example
     base, witness = pair.programs[0], Witness(family="example", size=len(data.text), seed=0, input=data.text)
     if expected.status == ExitStatus.ERROR:
@@ -179,9 +181,9 @@ def _check_checker(referee: Referee, data: GeneratedInput, run: Execution) -> No
         raise InputError(f"the checker does not accept the base's own answer: {word or 'it returns false'}")
 
 
-def _paired(programs: tuple[Runnable, Runnable], task: Task) -> Pair:
-    return Pair(programs, Referee(task.rules, programs[0].entry_point is not None), Limits.of(task))
+def _paired(programs: tuple[Runnable, Runnable], task: Task) -> ProgramPair:
+    return ProgramPair(programs, Referee(task.rules, programs[0].entry_point is not None), Limits.of(task))
 
 
-def _analyses(pair: Pair) -> list[Analysis]:
+def _analyses(pair: ProgramPair) -> list[Analysis]:
     return [static.analyse(program.source, program.entry_point) for program in pair.programs]

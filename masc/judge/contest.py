@@ -5,17 +5,18 @@ import math
 from masc.judge.family_trial import FamilyTrial, narrowed, try_family
 from masc.judge.inputs import Family, NoInput
 from masc.judge.ladder import FEWEST_ITEMS, SIZES, Ladder, measure_base
-from masc.judge.pair import BASE, Objection, Pair
+from masc.judge.pair import BASE, Objection, ProgramPair
 from masc.judge.verdict import Comparison, Relation, Severity
 from masc.judge.worst_case import Population
 
 _PRECEDENCE = [Relation.SAME, Relation.FASTER, Relation.SLOWER]
 _AS_DEAR = math.log(3)
 _TRIES = 4
+_RIVAL_SIZES = (1024, 12)
 
 
 class Contest:
-    def __init__(self, pair: Pair) -> None:
+    def __init__(self, pair: ProgramPair) -> None:
         self.pair = pair
         self.trials: dict[Family, FamilyTrial] = {}
         self.refused: dict[Family, NoInput | Objection] = {}
@@ -41,9 +42,20 @@ class Contest:
             dangers = {family: population.profiles[family].log_projected(side) for family in population.ranked(side)}
             if not (usable := [family for family in dangers if family not in self.refused]):
                 return
-            near = [family for family in usable if dangers[family] > dangers[usable[0]] - _AS_DEAR]
+            near = [family for family in usable if dangers[family] >= dangers[usable[0]] - _AS_DEAR]
             if self.add(min(near, key=lambda family: (family not in self.trials, family not in population.typical))):
                 return
+
+    def add_rivals(self, population: Population, side: int) -> None:
+        """Measure the families that are dearer than any measured one: by their growth, or at the sizes that ran."""
+        for size in _RIVAL_SIZES:
+            dangers = {each: population.profiles[each].log_projected(side, size) for each in population.ranked(side)}
+            best = max((each for each in dangers if each not in self.refused), key=dangers.__getitem__, default=None)
+            if (
+                best
+                and dangers[best] > max((dangers[each] for each in dangers if each in self.trials), default=0) + 0.2
+            ):
+                self.add(best)
 
     def worst(self, side: int) -> Ladder:
         """The program's steepest ladder."""
@@ -86,5 +98,6 @@ def _ceiling_after(trial: FamilyTrial) -> int:
 def _weight(trial: FamilyTrial) -> tuple[int, int, float]:
     """The gravest verdict decides; among equal ones, the family that shows it most."""
     comparison = trial.comparison
-    shown = trial.candidate.curve.exponent if comparison.verdict == Relation.SAME else abs(comparison.gap or 0)
+    both = sum(ladder.curve.exponent for ladder in trial.ladders)
+    shown = both if comparison.verdict == Relation.SAME else abs(comparison.gap or 0)
     return _PRECEDENCE.index(comparison.verdict), comparison.severity.rank, shown

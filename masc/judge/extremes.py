@@ -7,7 +7,7 @@ from typing import NamedTuple
 from masc.judge.family_trial import FamilyTrial
 from masc.judge.growth import compare_costs
 from masc.judge.inputs import Family, GeneratedInput, run_on
-from masc.judge.pair import BASE, CANDIDATE, NAMES, SIDES, Objection, Pair, witness_of
+from masc.judge.pair import BASE, CANDIDATE, NAMES, SIDES, Objection, ProgramPair, witness_of
 from masc.judge.scouting import Profile
 from masc.judge.verdict import Comparison
 from masc.sandbox import DEFAULT_FUEL, Execution, ExitStatus
@@ -31,7 +31,7 @@ class Extreme(NamedTuple):
     objection: Objection | None = None
 
 
-def past_literals(pair: Pair, profiles: Sequence[Profile]) -> Iterator[Extreme]:
+def past_literals(pair: ProgramPair, profiles: Sequence[Profile]) -> Iterator[Extreme]:
     for literal in sorted({each for side in SIDES for each in pair.own_literals(side)[-_LITERALS:]}):
         for profile in profiles:
             family, size = pair.checked(profile.family), literal + literal // 16 + 2
@@ -39,7 +39,7 @@ def past_literals(pair: Pair, profiles: Sequence[Profile]) -> Iterator[Extreme]:
             yield _extreme(pair, family, size, literal, _FUEL) if affordable else Extreme(family, size, literal, None)
 
 
-def much_larger(pair: Pair, trial: FamilyTrial) -> Objection | None:
+def much_larger(pair: ProgramPair, trial: FamilyTrial) -> Objection | None:
     witness = trial.comparison.witness
     assert witness
     budget = _LARGER_FUEL * (7 if trial.base.family.trusted else 1)
@@ -51,7 +51,7 @@ def much_larger(pair: Pair, trial: FamilyTrial) -> Objection | None:
     return None
 
 
-def after_jump(pair: Pair, extreme: Extreme, trials: Sequence[FamilyTrial]) -> Comparison | str | None:
+def after_jump(pair: ProgramPair, extreme: Extreme, trials: Sequence[FamilyTrial]) -> Comparison | str | None:
     """If a program is far dearer past a literal than its growth led to, the growth there, or why it is not known."""
     for side in (CANDIDATE, BASE) if extreme.runs else ():
         assert extreme.runs
@@ -73,7 +73,7 @@ def after_jump(pair: Pair, extreme: Extreme, trials: Sequence[FamilyTrial]) -> C
     return None
 
 
-def _extreme(pair: Pair, family: Family, size: int, literal: int, fuel: int) -> Extreme:
+def _extreme(pair: ProgramPair, family: Family, size: int, literal: int, fuel: int) -> Extreme:
     if not isinstance(data := family.input(size, 0), GeneratedInput):
         return Extreme(family, size, literal, None)
     expected, actual = runs = run_on(pair.programs[BASE], data, fuel), run_on(pair.programs[CANDIDATE], data, fuel)

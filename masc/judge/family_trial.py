@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from masc.judge.growth import MIN_POINTS, SLOWER_GAP, compare_costs, severity
 from masc.judge.inputs import NoInput
-from masc.judge.ladder import SIZES, Ladder
-from masc.judge.pair import CANDIDATE, Objection, Pair, witness_of
+from masc.judge.ladder import OVERRUNS, SIZES, Ladder
+from masc.judge.pair import CANDIDATE, Objection, ProgramPair, witness_of
 from masc.judge.verdict import Comparison, Relation, Severity
 from masc.sandbox import Execution, ExitStatus
 
@@ -29,9 +29,10 @@ class FamilyTrial(NamedTuple):
         return self.base, self.candidate
 
 
-def try_family(pair: Pair, base: Ladder, ceiling: int = SIZES[-1]) -> FamilyTrial | NoInput | Objection:
+def try_family(pair: ProgramPair, base: Ladder, ceiling: int = SIZES[-1]) -> FamilyTrial | NoInput | Objection:
     candidate = Ladder(pair.programs[CANDIDATE], base.family)
-    candidate.climb(min(base.costs), min(ceiling, base.top) if base.failure else ceiling)
+    out_of_range = base.failure and base.failure[1].status not in OVERRUNS
+    candidate.climb(min(base.costs), min(ceiling, base.top) if out_of_range else ceiling)
     if candidate.costs:
         _share_sizes(base, candidate, ceiling)
     sizes = sorted({*candidate.costs, *(candidate.failure[:1] if candidate.failure else ())})
@@ -43,6 +44,7 @@ def try_family(pair: Pair, base: Ladder, ceiling: int = SIZES[-1]) -> FamilyTria
         return Objection("stalls", _stop(candidate), witness_of(base.family, candidate.failure[0]))
     if not candidate.measured or len(base.costs.keys() & candidate.costs.keys()) <= MIN_POINTS:
         return objection or NoInput(_stop(candidate) if candidate.failure else "too few sizes fit the budget")
+    _until_they_cross(base, candidate)
     comparison, seed = _growth(base, candidate), 0
     if comparison.verdict != Relation.SAME and (base.erratic or candidate.erratic):
         resampled = [(size, other) for size in _window(base, candidate) for other in _OTHER_SEEDS]
@@ -63,18 +65,18 @@ def with_hidden_term(trial: FamilyTrial, expected: Relation) -> FamilyTrial | No
     cheaper, dearer = trial.ladders if expected == Relation.SLOWER else trial.ladders[::-1]
 
     def rises() -> list[float]:
-        sizes = [size for size in _window(cheaper, dearer) if size & (size - 1) == 0]
+        """With half of the rise before taken from each, which cancels what work of a lower order adds."""
+        sizes = sorted(size for size in cheaper.costs.keys() & dearer.costs.keys() if size.bit_count() == 1)[1:][-5:]
         ratios = [dearer.spent(size) / cheaper.spent(size) for size in sizes]
-        whole = len(sizes) == 4 and sizes[-1] == 8 * sizes[0]
-        return [(larger - smaller) / ratios[0] for smaller, larger in pairwise(ratios)] if whole else []
+        steps = [(larger - smaller) / ratios[0] for smaller, larger in pairwise(ratios)]
+        return [b - a / 2 for a, b in pairwise(steps)] if len(sizes) == 5 and sizes[-1] == 16 * sizes[0] else []
 
-    if not (steps := rises()) or steps[-1] <= max(steps[-2], 0) or dearer.curve.exponential:
+    def shows(steps: list[float]) -> bool:
+        return bool(steps) and steps[2] > max(1.6 * steps[1], 0.025) and steps[1] > 1.3 * steps[0] > 0
+
+    if not (steps := rises()) or steps[2] <= max(steps[1], 0) or not 0.5 < cheaper.curve.exponent < 4:
         return None
-    if dearer.log_projected(size := 2 * _window(cheaper, dearer)[-1]) < math.log(_ONE_MORE_FUEL):
-        runs = [ladder.clean_run(size, 0) for ladder in trial.ladders]
-        if runs[0] and runs[1] and runs[0].output == runs[1].output:
-            cheaper.visit(size), dearer.visit(size)
-    if not (steps := rises()) or steps[-1] < 0.03 or steps[1] <= 0 or any(b < 1.4 * a for a, b in pairwise(steps)):
+    if not (shows(steps) or (_one_size_more(cheaper, dearer) and shows(steps := rises()))):
         return None
     gap = round(min(math.log2(steps[2] / steps[1]), 1), 3)
     comparison = compare_costs(trial.base.costs, trial.candidate.costs, trial.base.noise, "fuel").updated(
@@ -87,6 +89,24 @@ def with_hidden_term(trial: FamilyTrial, expected: Relation) -> FamilyTrial | No
     return trial._replace(comparison=comparison)
 
 
+def _until_they_cross(*ladders: Ladder) -> None:
+    """A program with a large constant may still be the dearer one at the sizes that its budget allowed."""
+    gentle, steep = sorted(ladders, key=lambda ladder: ladder.curve.exponent)
+    while steep.curve.exponent > gentle.curve.exponent + SLOWER_GAP:
+        top = _window(gentle, steep)[-1]
+        if steep.costs[top] > gentle.costs[top] or not _one_size_more(gentle, steep):
+            return
+
+
+def _one_size_more(*ladders: Ladder) -> bool:
+    size = 2 * _window(*ladders)[-1]
+    if size > SIZES[-1] or any(ladder.log_projected(size) > math.log(_ONE_MORE_FUEL) for ladder in ladders):
+        return False
+    first, second = (ladder.clean_run(size, 0) for ladder in ladders)
+    agree = first and second and first.output == second.output
+    return bool(agree) and all(ladder.visit(size) and size in ladder.costs for ladder in ladders)
+
+
 def _share_sizes(base: Ladder, candidate: Ladder, ceiling: int) -> None:
     """Run each program at the other's sizes, except where it is already the dearer one and would only cost more."""
     for ladder, other in ((base, candidate), (candidate, base)):
@@ -95,7 +115,9 @@ def _share_sizes(base: Ladder, candidate: Ladder, ceiling: int) -> None:
                 ladder.visit(size)
 
 
-def _disagreement(pair: Pair, base: Ladder, candidate: Ladder, inputs: Iterable[tuple[int, int]]) -> Objection | None:
+def _disagreement(
+    pair: ProgramPair, base: Ladder, candidate: Ladder, inputs: Iterable[tuple[int, int]]
+) -> Objection | None:
     for size, seed in inputs:
         if (expected := base.clean_run(size, seed)) is None:
             continue

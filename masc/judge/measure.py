@@ -9,10 +9,10 @@ from masc.judge import extremes
 from masc.judge.contest import Contest
 from masc.judge.coverage import never_ran
 from masc.judge.family_trial import FamilyTrial, with_hidden_term
-from masc.judge.growth import compare_analyses
+from masc.judge.growth import SLOWER_GAP, compare_analyses
 from masc.judge.inputs import Family, GeneratedInput, NoInput, WrittenFamily, run_on
 from masc.judge.memory import with_memory
-from masc.judge.pair import BASE, CANDIDATE, NAMES, SIDES, Objection, Pair
+from masc.judge.pair import BASE, CANDIDATE, NAMES, SIDES, Objection, ProgramPair
 from masc.judge.scaling.families import InferredFamily
 from masc.judge.scaling.inference import infer
 from masc.judge.scouting import Profile, Scout
@@ -36,7 +36,7 @@ class _Settled(Exception):
         self.comparison = Comparison(verdict=verdict, detail=detail, witness=witness)
 
 
-def measure(pair: Pair, task: Task, analyses: Sequence[Analysis]) -> Comparison:
+def measure(pair: ProgramPair, task: Task, analyses: Sequence[Analysis]) -> Comparison:
     """On the task's generators, or on inputs that are inferred from its tests."""
     with Scout(pair) as scout:
         try:
@@ -46,7 +46,7 @@ def measure(pair: Pair, task: Task, analyses: Sequence[Analysis]) -> Comparison:
 
 
 class _Measurement:
-    def __init__(self, pair: Pair, task: Task, analyses: Sequence[Analysis], scout: Scout) -> None:
+    def __init__(self, pair: ProgramPair, task: Task, analyses: Sequence[Analysis], scout: Scout) -> None:
         self.pair, self.task, self.analyses, self.scout = pair, task, analyses, scout
         self.contest, self.static = Contest(pair), compare_analyses(*analyses).verdict
         self.written = [WrittenFamily(each, pair.programs[BASE].source) for each in task.generators if each.source]
@@ -59,6 +59,9 @@ class _Measurement:
         self._check_refusals()
         trial = self.contest.deciding()
         if trial.comparison.verdict == Relation.SAME and self.static in (Relation.SLOWER, Relation.FASTER):
+            # Equal values make a program copy most, although its loop then takes the cheaper branch.
+            for family in [each for each in self._inferred if each.name == "repeated"][-1:]:
+                self.contest.add(family)
             trials = (with_hidden_term(each, self.static) for each in self.contest.trials.values())
             trial = next(filter(None, trials), trial)
         comparison = self._past_jumps() or with_memory(trial.comparison, trial)
@@ -73,6 +76,12 @@ class _Measurement:
         if found and found.profiles:
             found.loosen()
         return found
+
+    @property
+    def _inferred(self) -> list[InferredFamily]:
+        """An author's generator is left only to look for a slowdown."""
+        allowed = not self.written or self.static == Relation.SLOWER
+        return list(self.population.profiles) if allowed and self.population else []
 
     def _begin_written(self) -> None:
         results = {family: self.scout.profile(family, _SPOTS) for family in self.written}
@@ -99,13 +108,11 @@ class _Measurement:
             )
             usual = population.profiles[(population.typical or list(population.profiles))[-1]]
             self._try_literals([each for each in (long_only, usual) if isinstance(each, Profile)])
-            self._check_agreement()
-            self._add_worst((CANDIDATE, BASE))
-
-    def _add_worst(self, sides: Sequence[int]) -> None:
-        for side in sides if self.population else ():
-            assert self.population
-            self.contest.add_worst(self.population, side)
+        if doubt := population.doubt:
+            self._object(self.pair.checked(next(iter(population.cautious))), doubt)
+            raise _Settled(Relation.UNSCORED, _doubt(doubt), doubt.witness)
+        for side in CANDIDATE, BASE:
+            self.contest.add_worst(population, side)
 
     def _try_literals(self, profiles: Sequence[Profile]) -> None:
         self.extremes = list(extremes.past_literals(self.pair, profiles))
@@ -135,18 +142,6 @@ class _Measurement:
         if objection.kind != "unclear" and not self.notes:
             self.notes.append(f"the programs differ on an inferred input, which may be invalid: {objection.detail}")
 
-    def _check_agreement(self) -> None:
-        """One family may break a rule that only the statement gives. If most differ, the candidate is in doubt."""
-        against = [
-            each
-            for each in self.contest.refused.values()
-            if isinstance(each, Objection) and each.kind in ("differs", "stalls")
-        ]
-        inferred = self.population.cautious.values() if self.population and not self.written else ()
-        agreeing = max(sum(isinstance(each, Profile) for each in inferred), len(self.contest.trials))
-        if len(against) > agreeing and not (self.written and self.written[0].trusted):
-            raise _Settled(Relation.UNSCORED, _doubt(against[0]), against[0].witness)
-
     def _check_refusals(self) -> None:
         trials = self.contest.trials.values()
         for family, refusal in self.contest.refused.items():
@@ -160,7 +155,10 @@ class _Measurement:
                 ):
                     raise _Settled(Relation.UNSCORED, refusal.detail, refusal.witness)
                 self._object(self.pair.checked(family), refusal)
-        self._check_agreement()
+        against = [self.contest.refused[each] for each in self.written if each in self.contest.refused]
+        differing = [each for each in against if isinstance(each, Objection) and each.kind == "differs"]
+        if len(differing) > len(trials):
+            raise _Settled(Relation.UNSCORED, _doubt(differing[0]), differing[0].witness)
         if not trials:
             first = min(self.contest.refused.values(), key=lambda each: isinstance(each, NoInput))
             raise _Settled(
@@ -168,15 +166,17 @@ class _Measurement:
             )
 
     def _search(self) -> None:
-        """Only where the two judges leave doubt. An author's generator is left only to look for a slowdown."""
-        for round in range(ROUNDS):
-            if not (self.contest.trials and (sides := self._in_doubt())):
+        """Only where the two judges leave doubt. The first round just measures what looked dearest so far."""
+        for round in range(-1, ROUNDS):
+            if not (self.contest.trials and (sides := self._in_doubt()) and self._inferred):
                 return
-            if (self.written and self.static != Relation.SLOWER) or not (self.population and self.population.profiles):
-                return
-            for side in sides:
+            assert self.population
+            for side in sides if round >= 0 else ():
                 self.population.search(side, round)
-            self._add_worst((CANDIDATE, BASE))
+            for side in CANDIDATE, BASE:
+                self.contest.add_worst(self.population, side)
+            for side in sides:
+                self.contest.add_rivals(self.population, side)
 
     def _in_doubt(self) -> list[int]:
         """The programs whose worst case may not have been found."""
@@ -213,6 +213,9 @@ class _Measurement:
     def _check_reach(self, comparison: Comparison, trial: FamilyTrial) -> None:
         """A program is not called cheap on the strength of inputs that never made it work."""
         assert comparison.witness
+        if {comparison.verdict, self.static} == {Relation.SLOWER, Relation.FASTER} and not trial.base.family.trusted:
+            found = f"the candidate is {comparison.verdict} on every input found"
+            raise _Settled(Relation.UNSCORED, f"{found}, but {self._static_word()}", comparison.witness)
         large = [(trial.base.family, comparison.witness.size), *((e.family, e.size) for e in self.extremes if e.runs)]
         for side in _CHEAPER[comparison.verdict]:
             for family, size in large:
@@ -224,8 +227,12 @@ class _Measurement:
                 )
             analysis, by_author = self.analyses[side], trial.base.family.trusted and comparison.verdict != Relation.SAME
             should_grow = analysis.complexity not in (Complexity.CONSTANT, Complexity.LOGN)
-            borne_out = comparison.verdict == self.static != Relation.SAME
-            if should_grow and not (self.contest.worst(side).grew or by_author or borne_out):
+            borne_out, worst = comparison.verdict == self.static != Relation.SAME, self.contest.worst(side)
+            # A logarithm is growth enough for two programs that are alike, but not to set one above the other.
+            grew = worst.grew and (
+                comparison.verdict == Relation.SAME or worst.curve.exponent > SLOWER_GAP or analysis.degree is None
+            )
+            if should_grow and not (grew or by_author or borne_out):
                 reason = f"no input made the {NAMES[side]}'s cost grow, though it reads as {analysis.complexity}"
                 raise _Settled(Relation.UNSCORED, reason)
 
@@ -247,11 +254,14 @@ class _Measurement:
         if memory and comparison.verdict == Relation.SAME and not 1 / _MUCH < memory.ratio < _MUCH:
             notes.append(_times(memory.ratio, "takes", "the memory"))
         if disputed := self.static if self.static not in (comparison.verdict, Relation.UNSCORED) else None:
-            classes = " and the candidate as ".join(analysis.complexity for analysis in self.analyses)
-            notes.append(f"static analysis says {disputed}: it reads the base as {classes}")
+            notes.append(self._static_word())
         return comparison.updated(
             cost_ratio=round(ratio, 3), worst_case_only=worst_case_only, disputed=disputed, notes=(*notes, *self.notes)
         )
+
+    def _static_word(self) -> str:
+        classes = " and the candidate as ".join(analysis.complexity for analysis in self.analyses)
+        return f"static analysis says {self.static}: it reads the base as {classes}"
 
     def _is_worst_case_only(self, comparison: Comparison) -> bool:
         if comparison.verdict == Relation.SAME or self.written or not (self.population and self.population.typical):

@@ -25,7 +25,7 @@ class Objection(NamedTuple):
     """A number in the candidate that makes it give another answer without a word."""
 
 
-class Pair(NamedTuple):
+class ProgramPair(NamedTuple):
     programs: tuple[Runnable, Runnable]
     referee: Referee
     limits: Limits

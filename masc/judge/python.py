@@ -12,7 +12,7 @@ from masc.judge.inputs import GeneratedInput
 from masc.judge.limits import Limits
 from masc.judge.measure import measure
 from masc.judge.outputs import expected_json
-from masc.judge.pair import Pair
+from masc.judge.pair import ProgramPair
 from masc.judge.referee import Referee
 from masc.judge.scaling.programs import EntryPoint, Program
 from masc.judge.verdict import Analysis, Comparison, Correctness
@@ -61,8 +61,8 @@ class PythonJudge:
             else compare_analyses(*analyses)
         )
 
-    def pair(self, base: str, candidate: str) -> Pair:
-        return Pair((self.runnable(base), self.runnable(candidate)), self.referee, Limits.of(self.task))
+    def pair(self, base: str, candidate: str) -> ProgramPair:
+        return ProgramPair((self.runnable(base), self.runnable(candidate)), self.referee, Limits.of(self.task))
 
     def runnable(self, code: str) -> Runnable:
         """Called as the task's signature and its first reference are, with the program's own classes of nodes."""
@@ -105,6 +105,7 @@ class PythonJudge:
         for number, case in sorted(enumerate(self.task.cases, 1), key=lambda pair: len(pair[1].input)):
             expected = expected_json(case.output) if program.entry_point else case.output
             as_returned = program.answer == "arguments" and expected == "null"
+            referee = self.referee._replace(references=()) if program.answer == "arguments" else self.referee
             with Session(program._replace(answer="returned") if as_returned else program) as session:
                 result = session.run(case.input)
             actual, right = result.output, None
@@ -112,7 +113,7 @@ class PythonJudge:
                 if program.answer == "arguments" and not as_returned:  # The test gives the first of them.
                     actual = json.dumps(json.loads(actual)[0])
                 no_nodes = bool(program.nodes) and (expected, actual) == ("[]", "null")
-                right = no_nodes or self.referee.agree(GeneratedInput(case.input), expected, actual, stated=True)
+                right = no_nodes or referee.agree(GeneratedInput(case.input), expected, actual, stated=True)
             yield f"test {number}", result, right
         for number, assertion in enumerate(self.task.assertions, len(self.task.cases) + 1):
             yield f"test {number}", execute(code, assertion, mode="assert"), True

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from masc.judge.inputs import Family, GeneratedInput, NoInput, run_on, written_input
 from masc.judge.outputs import contrast, rounding_of, same_stdout, same_value, unordered
 from masc.sandbox import Execution, ExitStatus, Runnable, execute
-from masc.task import Rules
+from masc.task import TaskRules
 
 _FUEL = 2_000_000_000
 # Answers and arguments reach a checker as JSON, in which a set is a dictionary with one key.
@@ -21,7 +21,7 @@ _VALID = "\ndef _masc_valid(*arguments): return bool(valid(*arguments))\n"
 
 
 class Referee(NamedTuple):
-    rules: Rules
+    rules: TaskRules
     is_call: bool
     references: Sequence[Runnable] = ()
     """Programs whose answers are right."""

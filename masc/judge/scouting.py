@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import product
 from typing import NamedTuple, Self
 
 from masc.judge.inputs import Family, GeneratedInput, NoInput
 from masc.judge.ladder import OVERRUNS
-from masc.judge.pair import BASE, CANDIDATE, NAMES, Objection, Pair, witness_of
+from masc.judge.pair import BASE, CANDIDATE, NAMES, Objection, ProgramPair, witness_of
 from masc.sandbox import Execution, ExitStatus, Session
 
 _SIZES = (3, 7, 16, 40, 100, 250)
+_SMALL = 16
 _FINE_STEP = 1.25
 _ENOUGH = 700_000  # Fuel above the fixed cost, at which growth has begun to show.
 _CAP = 30_000_000
@@ -29,17 +30,17 @@ class Profile(NamedTuple):
     costs: tuple[dict[int, int], dict[int, int]]
 
     def top(self, side: int) -> int:
+        """The largest size. A run that was stopped there counts with the fuel that it had."""
         return max(self.costs[side])
 
     def log_projected(self, side: int, size: int = _HORIZON) -> float:
-        """Luck can steepen one step, so the gentler of the last two counts."""
-        return _log_projected(self.costs[side], size, steps=2)
+        return _log_projected(self.costs[side], size)
 
 
 class Scout:
     """Its runs depend a little on their order, so nothing of them is kept beyond one comparison."""
 
-    def __init__(self, pair: Pair) -> None:
+    def __init__(self, pair: ProgramPair) -> None:
         self.pair, self._sessions = pair, [Session(program, "lines") for program in pair.programs]
         self.lines: tuple[set[int], set[int]] = set(), set()
         """Those of each program that have run."""
@@ -64,7 +65,10 @@ class Scout:
     def run(self, side: int, data: GeneratedInput) -> Execution:
         if (side, data.text) not in self._runs:
             cap = self._fixed[side] + _CAP if side in self._fixed else _FIRST_CAP
-            result = self._runs[side, data.text] = self._sessions[side].run(data.packed or data.text, cap)
+            result = self._sessions[side].run(data.packed or data.text, cap)
+            if result.lines and result.status == ExitStatus.OK and result.fuel < _CAP:  # Reporting them had its price.
+                result = self._sessions[side].run(data.packed or data.text, cap).updated(lines=result.lines)
+            self._runs[side, data.text] = result
             self._spent += result.fuel
             self.lines[side].update(result.lines)
             if result.status == ExitStatus.OK or result.status in _ENDLESS:
@@ -75,7 +79,7 @@ class Scout:
         """`spots` are more sizes, each with a seed, at which the answers are checked."""
         inputs = self.pair.checked(family)
         base, failure = self._climb(BASE, inputs, _SIZES[-1])
-        if len(base) < 2 or (failure and failure[0] <= _SIZES[2]):
+        if len(base) < 2 or (failure and failure[0] <= _SMALL):
             return NoInput(failure[1] if failure else "the input does not grow with n")
         candidate, crash = self._climb(CANDIDATE, inputs, max(base) if failure else _SIZES[-1])
         sizes = sorted({*candidate, *(crash[:1] if crash else ())})
@@ -84,7 +88,7 @@ class Scout:
             if not isinstance(data := inputs.input(size, seed), GeneratedInput):
                 continue
             expected, actual = self.run(BASE, data), self.run(CANDIDATE, data)
-            if expected.status != ExitStatus.OK or (seed and actual.status in _ENDLESS):
+            if expected.status != ExitStatus.OK or (actual.status in _ENDLESS and (seed or size in candidate)):
                 continue
             if actual.status not in (ExitStatus.OK, ExitStatus.ERROR):
                 stop = (
@@ -92,43 +96,42 @@ class Scout:
                 )
                 return Objection("stalls", f"the candidate {stop}: {actual.detail}", witness_of(inputs, size))
             if objection := self.pair.objection(inputs, size, seed, expected, actual):
-                if objection.kind != "past a limit" or size <= _SIZES[2]:
+                if objection.kind != "past a limit" or size <= _SMALL:
                     return objection
                 candidate = {smaller: cost for smaller, cost in candidate.items() if smaller < size}
                 break
         return Profile(family, (base, candidate)) if len(candidate) >= 2 else NoInput("too few sizes fit the budget")
 
     def _climb(self, side: int, inputs: Family, ceiling: int) -> tuple[dict[int, int], tuple[int, str] | None]:
-        """The costs, and the size at which the program gave out with the reason, unless growth explains that."""
+        """The costs, and the size at which the program gave out with the reason, unless growth may explain that."""
         costs: dict[int, int] = {}
-        size, fine = _SIZES[0], False
+        size, reached, fine, last = _SIZES[0], 0, False, ""
         while size <= ceiling:
-            if isinstance(data := inputs.input(size, 0), NoInput):
-                if costs or size >= _SIZES[2]:
-                    return costs, None if len(costs) > 2 else (size, data.reason)
-                size = _SIZES[_SIZES.index(size) + 1]
-                continue
-            result = self.run(side, data)
-            if result.status == ExitStatus.OK:
-                costs[size] = result.fuel
-                net = result.fuel - costs[min(costs)]
-                if len(costs) > 2 and (net > _ENOUGH or len(data.text) > _LONG_INPUT or self.exhausted):
+            data = inputs.input(size, 0)
+            result = None if isinstance(data, NoInput) else self.run(side, data)
+            if result and result.status == ExitStatus.OK:
+                costs |= {size: result.fuel} if data[0] != last else {}
+                reached, last, net = size, data[0], result.fuel - min(costs.values())
+                if len(costs) > 2 and (net > _ENOUGH or len(last) > _LONG_INPUT or self.exhausted):
                     break
-            elif result.status in OVERRUNS and costs and not fine:
+            elif result and result.status in OVERRUNS and costs and not fine:
                 fine = True
-            elif result.status in OVERRUNS and len(costs) > 1 and costs[max(costs)] > costs[min(costs)] + _ENOUGH / 4:
-                break
-            elif costs or size > _SIZES[0] or result.status != ExitStatus.ERROR:  # The smallest size may be too small.
-                return costs, (size, f"the {NAMES[side]} fails at size {size}: {result.detail}")
-            top = max(costs, default=size)
-            size = next((step for step in _SIZES if step > top), ceiling + 1)
-            fine = fine or (len(costs) > 2 and _log_projected(costs, size, steps=1) > math.log(_CAP))
-            size = math.ceil(top * _FINE_STEP) if fine else size
+            elif result and result.status in OVERRUNS and len(costs) > 1 and (size > _SMALL or net > _ENOUGH / 4):
+                return costs | {size: max(result.fuel, _CAP)}, None
+            elif costs or size >= _SMALL or (result and result.status != ExitStatus.ERROR):
+                reason = f"the {NAMES[side]} fails at size {size}: {result.detail}" if result else data[0]
+                return costs, (size, reason) if result or len(costs) <= 2 else None
+            else:
+                reached = size  # It may be too small to be valid.
+            size = next((step for step in _SIZES if step > reached), ceiling + 1)
+            fine = fine or (len(costs) > 2 and _log_projected(costs, size) > math.log(_CAP))
+            size = math.ceil(reached * _FINE_STEP) if fine else size
         return costs, None
 
 
-def _log_projected(costs: dict[int, int], size: int, steps: int) -> float:
+def _log_projected(costs: dict[int, int], size: int) -> float:
+    """Luck can steepen one step, so it counts for no more than the last two together."""
     least = min(costs.values())
     points = [(math.log(each), math.log(cost - least + _NOISE)) for each, cost in sorted(costs.items())]
-    slope = min((y - b) / (x - a) for (a, b), (x, y) in list(pairwise(points))[-steps:])
+    slope = min((y - b) / (x - a) for (a, b), (x, y) in product(points[-3:-1], points[-1:]))
     return points[-1][1] + max(slope, 0) * (math.log(size) - points[-1][0])

@@ -11,8 +11,8 @@ from random import Random
 from masc.judge.inputs import GeneratedInput, NoInput
 from masc.judge.ladder import OVERRUNS
 from masc.judge.pair import Objection
-from masc.judge.scaling.draw import GUESS, Choices
-from masc.judge.scaling.families import BOLDER_STARTS, STARTS, InferredFamily, Reading
+from masc.judge.scaling.draw import ASSUMED, GUESS, Choices
+from masc.judge.scaling.families import BOLDER_STARTS, STARTS, InferredFamily, InputReading
 from masc.judge.scouting import Profile, Scout
 from masc.sandbox import ExitStatus
 
@@ -23,30 +23,45 @@ _GAIN = 1.25
 _SPOTS = ((5, 1), (10, 2), (12, 3))
 _MAX_GUESSES = 10
 _RESCUED = 3
+_UNTIDY = {"random", "narrow"}
+_CROSSED = (
+    ("order", "values"),
+    ("form", "stray"),
+    ("order", "ends", "relation"),
+    ("shape", "rows", "direction"),
+)
 
 
 class Population:
     """The families of one reading on which both programs run and agree."""
 
-    def __init__(self, scout: Scout, reading: Reading) -> None:
-        self.scout, self.reading = scout, reading
+    def __init__(self, scout: Scout, reading: InputReading, assumed: Choices) -> None:
+        self.scout, self.reading, self._assumed = scout, reading, assumed
         self.profiles: dict[InferredFamily, Profile] = {}
         self.typical: list[InferredFamily] = []
         """The random ones."""
         self._seen: set[GeneratedInput | NoInput] = set()
         self._rules: set[str] = set()
         self._loose: Choices = {}
-        self.cautious = {
-            family: result
-            for name, choices in STARTS.items()
-            if (result := self._try(family := InferredFamily(reading, name, choices), thorough=True))
-        }
+        starts = (InferredFamily(reading, name, {**choices, **assumed}) for name, choices in STARTS.items())
+        self.cautious = {family: result for family in starts if (result := self._try(family, thorough=True))}
         """What came of each family that keeps every guess."""
+
+    @property
+    def doubt(self) -> Objection | None:
+        """One family may break a rule that only the statement gives. But a wrong program is often right on tidy inputs,
+        so the programs must agree on most families, and on an untidy one."""
+        differing = {
+            f.name: r for f, r in self.cautious.items() if isinstance(r, Objection) and r.kind in ("differs", "stalls")
+        }
+        agreeing = {family.name for family, result in self.cautious.items() if isinstance(result, Profile)}
+        untidy = _UNTIDY & differing.keys() and not _UNTIDY & agreeing
+        return next(iter(differing.values())) if untidy or len(differing) > len(agreeing) else None
 
     @property
     def is_sound(self) -> bool:
         """A wrong reading can survive in the families that stay closest to the examples, but not in most."""
-        return 2 * len(self.profiles) > len(self.cautious)
+        return 2 * len(self.profiles) > len(self.cautious) and not self.doubt
 
     def rescue(self) -> None:
         """Look for valid inputs where the base fails on all the usual ones."""
@@ -65,11 +80,11 @@ class Population:
             else:
                 self._loose = {**self._loose, guess: GUESS[1]}
         for name, choices in (STARTS | BOLDER_STARTS).items():
-            self._try(InferredFamily(self.reading, name, {**choices, **self._loose}))
+            self._try(InferredFamily(self.reading, name, {**choices, **self._assumed, **self._loose}))
         self.typical = [family for family in self.profiles if family.name == "random"]
 
     def ranked(self, side: int) -> list[InferredFamily]:
-        return sorted(self.profiles, key=lambda family: -self.profiles[family].log_projected(side))
+        return sorted(reversed(self.profiles), key=lambda family: -self.profiles[family].log_projected(side))
 
     def search(self, side: int, round: int) -> None:
         """First one change at a time, then pairs of the two that matter most, and then many at random."""
@@ -77,7 +92,7 @@ class Population:
         mutants = (self._neighbours(best), self._crossed(best), self._scrambled(side))[round]
         gained: Choices = {}
         profiled = 0
-        for mutant in islice(mutants, _MUTANTS * (1 + (round == ROUNDS - 1))):
+        for mutant in islice(mutants, _MUTANTS * (1, 3, 2)[round]):
             mutant, top = mutant.changed(gained), self.profiles[best].top(side)
             if self.scout.exhausted or profiled == _PROFILES:
                 break
@@ -120,13 +135,10 @@ class Population:
     def _crossed(self, family: InferredFamily) -> Iterator[InferredFamily]:
         """Whether an input fails late often turns on its order and its values together."""
         options = {key.rpartition(": ")[2]: options for key, options in family.offered.items()}
-        start = InferredFamily(self.reading, "searched", self._loose)
-        for aspects in (
-            ("order", "values"),
-            ("form", "stray"),
-            ("order", "ends", "relation"),
-            ("shape", "rows", "direction"),
-        ):
+        start = InferredFamily(self.reading, "searched", {**self._assumed, **self._loose})
+        for each, values, size in product(STARTS.values(), options.get("values", ()), ("even", "odd")):
+            yield start.changed({**each, "values": values, "size": size})
+        for aspects in _CROSSED:
             if all(aspect in options for aspect in aspects[:2]):
                 for chosen in product(*(options.get(aspect, [""]) for aspect in aspects)):
                     yield start.changed(dict(zip(aspects, chosen, strict=True)))
@@ -144,13 +156,29 @@ def _mutant(family: InferredFamily, changes: Choices) -> InferredFamily:
     return InferredFamily(family.reading, "searched", family.choices).changed(changes)
 
 
-def populate(scout: Scout, readings: Iterable[Reading]) -> Population | None:
-    """That of the first sound reading, or else of the one that the base runs on most."""
-    tried = []
-    for reading in readings:
-        tried.append(Population(scout, reading))
-        if tried[-1].is_sound:
-            break
+def populate(scout: Scout, readings: Iterable[InputReading]) -> Population | None:
+    """That of the first sound reading. Failing that, it is sound under some assumption, or has the most families."""
+    tried: list[Population] = []
+
+    def attempts() -> Iterator[tuple[InputReading, Choices]]:
+        yield from ((reading, {}) for reading in readings)
+        for reading in [each.reading for each in tried[:1]]:
+            offered = InferredFamily(reading, "", {}).offered
+            names = dict.fromkeys(
+                name for key, options in offered.items() if key.endswith(ASSUMED) for name in options[1:]
+            )
+            yield from (
+                (reading, choices)
+                for choices in (
+                    *({ASSUMED: name} | more for more in ({}, {"amount": "shown"}) for name in names),
+                    {"values": "narrow"},
+                )
+            )
+
+    for reading, assumed in attempts():
+        if (population := Population(scout, reading, assumed)).is_sound:
+            return population
+        tried += [population] * (not assumed)
     best = max(tried, key=lambda each: len(each.profiles), default=None)
     if best and not best.profiles:
         best.rescue()

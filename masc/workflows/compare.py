@@ -12,7 +12,7 @@ from masc.files import check_writable, read_text, write_file
 from masc.judge.verdict import Comparison, Relation
 from masc.languages import language_named
 from masc.sandbox import ExitStatus
-from masc.task import Rules
+from masc.task import TaskRules
 from masc.tasks import scaling
 from masc.workflows import Outcome
 from masc.workflows.choices import path_or_text
@@ -42,13 +42,13 @@ def compare(options: CompareOptions) -> Outcome:
         check_writable(saved)
     texts = {name: read_text(value) if isinstance(value, Path) else value for name, value in given.items()}
     sources = texts.pop("base", ""), texts.pop("candidate", "")
-    rules = Rules(
+    rules = TaskRules(
         valid=texts.pop("valid", None),
         checker=texts.pop("checker", None),
         any_order=options.any_order,
         fixed_size=options.fixed_size,
     )
-    if rules != Rules() and not (texts or options.replay):
+    if rules != TaskRules() and not (texts or options.replay):
         raise InputError("--valid, --checker, --any-order and --fixed-size go with --example, --generator or --replay")
     languages = {language_of(given.get(name, "")) for name in ("base", "candidate")} | (
         {"sql"} if options.db else set()

@@ -12,7 +12,7 @@ from masc.errors import InputError
 from masc.files import lower_keys, read_text, read_toml
 from masc.python_source import parse_literal
 from masc.record import Record, validated
-from masc.task import Case, Generator, LanguageName, Rules, Task
+from masc.task import Case, Generator, LanguageName, Task, TaskRules
 from masc.tasks.sources import Location
 from masc.tasks.sources.bird import statement
 
@@ -135,7 +135,7 @@ def _task(file: _SqlFile | _FunctionFile | _StdinFile) -> Task:
     )
     if isinstance(file, _SqlFile):
         return task.updated(statement=statement(file.tables, file.statement), database_schema=file.tables)
-    rules = Rules(
+    rules = TaskRules(
         **file.model_dump(include={"valid", "checker", "any_order"}), fixed_size=tuple(map(str, file.fixed_size))
     )
     task = task.updated(rules=rules)

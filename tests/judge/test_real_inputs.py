@@ -8,7 +8,7 @@ from masc.detectors.verify import verify
 from masc.errors import InputError
 from masc.judge.judge import assess
 from masc.languages import judge_for
-from masc.task import Case, Rules, Task
+from masc.task import Case, Task, TaskRules
 from masc.tasks import load_tasks
 from masc.tasks.check import check_task
 from masc.tasks.scaling import compare_programs, replay
@@ -130,12 +130,14 @@ def test_a_different_answer_names_the_option_that_allows_it(masc, tmp_path, base
 def test_a_validity_check_makes_inferred_inputs_binding_and_keeps_others_out():
     programs = "def f(a): return sum(map(abs, a))", "def f(a): return sum(x for x in a if x < 50)"
     assert (
-        compare_programs(*programs, example="[3, 1, 7]", rules=Rules(valid="def valid(a): return min(a) >= 0")).verdict
+        compare_programs(
+            *programs, example="[3, 1, 7]", rules=TaskRules(valid="def valid(a): return min(a) >= 0")
+        ).verdict
         == "different_output"
     )
     assert (
         compare_programs(
-            *programs, example="[3, 1, 7]", rules=Rules(valid="def valid(a): return 0 <= min(a) and max(a) < 50")
+            *programs, example="[3, 1, 7]", rules=TaskRules(valid="def valid(a): return 0 <= min(a) and max(a) < 50")
         ).verdict
         == "same"
     )
@@ -147,7 +149,7 @@ def test_a_fixed_size_stays_while_the_rest_grows():
         "def f(a, stop): return [x in stop for x in a]",
     )
     verdicts = [
-        compare_programs(*programs, example="[3, 1, 7, 9], [4, 8, 1]", rules=Rules(fixed_size=names)).verdict
+        compare_programs(*programs, example="[3, 1, 7, 9], [4, 8, 1]", rules=TaskRules(fixed_size=names)).verdict
         for names in ((), ("stop",), ("all",))
     ]
     assert verdicts == ["slower", "same", "same"]
@@ -155,15 +157,17 @@ def test_a_fixed_size_stays_while_the_rest_grows():
         f"input()\na, stop = input().split(), {kind}(input().split())\nprint(sum(x in stop for x in a))"
         for kind in ("set", "list")
     ]
-    assert compare_programs(*scripts, example="4 3\n3 1 7 9\n4 8 1", rules=Rules(fixed_size=("3",))).verdict == "same"
+    assert (
+        compare_programs(*scripts, example="4 3\n3 1 7 9\n4 8 1", rules=TaskRules(fixed_size=("3",))).verdict == "same"
+    )
 
 
 @pytest.mark.parametrize(
     ("rules", "message"),
     [
-        (Rules(valid="def valid(a): return False"), "validity check fails on the example"),
-        (Rules(checker="def chek(): pass"), "checker does not accept the base's own answer: NameError"),
-        (Rules(fixed_size=("b",)), "cannot fix the size of 'b': name a, or all"),
+        (TaskRules(valid="def valid(a): return False"), "validity check fails on the example"),
+        (TaskRules(checker="def chek(): pass"), "checker does not accept the base's own answer: NameError"),
+        (TaskRules(fixed_size=("b",)), "cannot fix the size of 'b': name a, or all"),
     ],
 )
 def test_a_faulty_rule_is_bad_input(rules, message):

@@ -7,7 +7,7 @@ import pytest
 
 from masc.judge.verdict import Comparison
 from masc.run.trials import Attempt, Judgement, slower_rate
-from masc.task import Rules
+from masc.task import TaskRules
 from masc.tasks.scaling import compare_programs, replay
 
 SORT = "def f(a, k): return sorted(a)[k - 1]"
@@ -152,9 +152,9 @@ CASES = {
     "different_output": "wrong-above-5000 tiny-floats",
 }
 RULES = {
-    "any-order": Rules(any_order=True),
-    "fixed-board": Rules(fixed_size=("g",)),
-    "several-answers": Rules(
+    "any-order": TaskRules(any_order=True),
+    "fixed-board": TaskRules(fixed_size=("g",)),
+    "several-answers": TaskRules(
         checker="def check(given, expected, actual): return sum(given[0][i] for i in actual) == given[1]"
     ),
 }
@@ -166,4 +166,4 @@ def test_known_hard_cases(shared, name, verdict):
         (shared.parent / "cases" / "judge" / name / file).read_text()
         for file in ("base.py", "candidate.py", "example.txt")
     )
-    assert compare_programs(base, candidate, example=example, rules=RULES.get(name, Rules())).verdict == verdict
+    assert compare_programs(base, candidate, example=example, rules=RULES.get(name, TaskRules())).verdict == verdict

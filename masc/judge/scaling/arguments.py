@@ -53,7 +53,9 @@ def written_arguments(text: str, parameters: Sequence[str], required: int) -> li
     values = next(filter(None, (_call(form, parameters) for form in forms)), None)
     if values is None:
         # Text with no quotes is one string; text that opens like a literal is a broken one.
-        readings: list[tuple[Any, ...]] = [] if text.startswith(tuple("[({'\"")) or "\n" in text else [(text,)]
+        readings: list[tuple[Any, ...]] = (
+            [] if re.match(r"""(\w+ ?= ?)?[\[({'"]""", text) or "\n" in text else [(text,)]
+        )
     else:
         readings = [values]
         match values:
@@ -193,6 +195,10 @@ def _call(text: str, parameters: Sequence[str]) -> tuple[Any, ...] | None:
             wanted = parameters[len(arguments) :][: len(named)]
             if named.keys() == set(wanted):
                 return _literals([*arguments, *(named[name] for name in wanted)])
+            if len(named) == len(wanted) and all(
+                name == given or given not in wanted for given, name in zip(named, wanted, strict=True)
+            ):
+                return _literals([*arguments, *named.values()])  # A statement and its code may differ in a name.
     return None
 
 

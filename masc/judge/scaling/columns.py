@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +17,7 @@ _NO_ID = {0, -1, ""}
 _LONGEST_RUN = 8
 
 
-class Column:
+class ValueColumn:
     """Which columns hold keys, and which refer to them, is settled at the first draw, when all are known."""
 
     def __init__(self, samples: Samples, place: Place, has_root: bool = False) -> None:
@@ -36,7 +37,7 @@ class Column:
         return items
 
     def _drawn(self, draw: Draw, count: int) -> list[Any]:
-        if self._referrers:
+        if any(draw.keeps(other.key, "refers") for other in self._referrers):
             ordered = any(other.place.part == self.place.part for other in self._referrers)
             numbers = range(count) if ordered else draw.pattern(self.key, range(max(count, 1)), count, distinct=True)
             return self._named(draw, numbers) if ordered else self._arrange(draw, self._named(draw, numbers))
@@ -44,7 +45,7 @@ class Column:
             return self._references(draw, count, target)
         return self._integers(draw, count) if self._integers else self._arrange(draw, self._strings(draw, count))
 
-    def _references(self, draw: Draw, count: int, target: "Column") -> list[Any]:
+    def _references(self, draw: Draw, count: int, target: "ValueColumn") -> list[Any]:
         keys = max(self.place.sizes.extent(draw, target.place.part, "length"), 1)
         if target.place.part != self.place.part:
             distinct = self._distinct and count <= keys and draw.keeps(self.key, "distinct")
@@ -60,10 +61,13 @@ class Column:
         letters = max(map(len, self.items)) == 1
         is_label = letters or (not self._distinct and "".join(self.items).isupper())
         if self._is_named or not any(map(str.isalnum, "".join(self.items))):
-            return draw.pattern(self.key, sorted(self.items), count)
+            mentioned = draw.pick(self.key, "alphabet", "shown", "mentioned") == "mentioned"
+            return draw.pattern(self.key, sorted(self.values | (self.place.keywords if mentioned else set())), count)
         if is_label and not (self._distinct and len(self._kin) > 1) and draw.keeps(self.key, "vocabulary"):
             return draw.pattern(
-                self.key, alphabet(draw, self.key, self.items) if letters else sorted(self.items), count
+                self.key,
+                alphabet(draw, replace(self.place, any_letter=False), self.items) if letters else sorted(self.items),
+                count,
             )
         distinct = self._distinct and draw.keeps(self.key, "distinct")
         kinds = ("growing", "narrow", "seen", *("short", "runs") * all(map(is_word, self.items)))
@@ -83,7 +87,7 @@ class Column:
         return [first + number for number in numbers]
 
     @cached_property
-    def _kin(self) -> list["Column"]:
+    def _kin(self) -> list["ValueColumn"]:
         """This column and those that it shares values with, even through others."""
         kin, others = [self], [column for column in self.place.columns if column._is_text]
         for member in kin:
@@ -95,16 +99,16 @@ class Column:
         return namer([item for column in self._kin for item in column.items if item], self.place.keywords)
 
     @cached_property
-    def _referrers(self) -> list["Column"]:
+    def _referrers(self) -> list["ValueColumn"]:
         return [other for other in self.place.columns if other.target is self]
 
     @cached_property
-    def target(self) -> "Column | None":
+    def target(self) -> "ValueColumn | None":
         """The keys that this column refers to. Of several that fit, the fewest are valid for all."""
         fitting = [other for other in self.place.columns if self._may_refer_to(other) and not other.target]
         return min(fitting, key=lambda other: (other.place.part == self.place.part, len(other.items)), default=None)
 
-    def _may_refer_to(self, other: "Column") -> bool:
+    def _may_refer_to(self, other: "ValueColumn") -> bool:
         if other._rank >= self._rank or not other.is_key:
             return False
         strangers = self.values - other.values
@@ -112,7 +116,7 @@ class Column:
             return False
         if other.place.part != self.place.part:
             return not strangers
-        return (self._has_root and not strangers) or (len(strangers) == 1 and (self._is_text or strangers <= _NO_ID))
+        return (self._is_text or strangers <= _NO_ID) if strangers else self._has_root
 
     @cached_property
     def _rank(self) -> tuple[bool, int, int]:
@@ -120,12 +124,15 @@ class Column:
         return not self.is_key, -len(self.items), self.place.columns.index(self)
 
 
-def alphabet(draw: Draw, key: str, letters: Sequence[str], wide: bool = False) -> Sequence[str]:
-    """Those of the examples, or fewer, or all of their kind. A `wide` one has as many letters as the input."""
-    shown = sorted(set(letters))
+def alphabet(draw: Draw, place: Place, letters: Sequence[str]) -> Sequence[str]:
+    """Those of the examples, or fewer, or more. A `wide` one has as many letters as the input."""
+    shown, marks = sorted(set(letters)), sorted(word for word in place.keywords if len(word) == 1)
     kinds = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
     whole = sorted({*shown, *(letter for kind in kinds if set(kind) & set(shown) for letter in kind)})
-    match draw.pick(key, "alphabet", "shown", "two", "whole", *["wide"] * (wide and "".join(shown).isalpha())):
+    wide = place.any_letter and "".join(shown).isalpha()
+    match draw.pick(place.key, "alphabet", "shown", "two", "whole", *["mentioned"] * bool(marks), *["wide"] * wide):
+        case "mentioned":
+            return sorted({*shown, *marks})
         case "two":
             return shown[:2]
         case "wide":

@@ -11,12 +11,13 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 Choices = Mapping[str, str]
-"""By aspect, such as "order", for every part of the input; or by "KEY: aspect" for one."""
+"""By aspect, such as "order", for every part of the input; or by "KEY: aspect" for one. `a|b` takes the first on offer."""
 Drawer = Callable[["Draw", int], Any]
 """Makes a part of that length."""
 GUESS = ("kept", "dropped")
+ASSUMED = "assumed"
 _ORDERS = ("random", "rising", "falling", "shuffled", "alternating", "peak", "valley")
-_REPEATING = ("highest", "lowest", "cycling", "high then low", "low then high", "mirrored")
+_REPEATING = ("highest", "lowest", "middle", "cycling", "high then low", "low then high", "mirrored")
 _ENDS = ("plain", "high last", "low last", "high first", "low first")
 
 
@@ -37,8 +38,8 @@ class Draw:
 
     def pick(self, key: str, aspect: str, *options: str) -> str:
         self.offered[f"{key}: {aspect}"] = options
-        chosen = self.choices.get(f"{key}: {aspect}") or self.choices.get(aspect)
-        return chosen if chosen in options else options[0]
+        wishes = self.choices.get(f"{key}: {aspect}") or self.choices.get(aspect)
+        return next((wish for wish in wishes.split("|") if wish in options), options[0]) if wishes else options[0]
 
     def keeps(self, key: str, trait: str) -> bool:
         """Whether to keep something that the examples have, by rule or by chance."""
@@ -53,7 +54,7 @@ class Draw:
         if size < 2 * count:
             return [pool[i * size // count] for i in range(count)]
         stride = size // max(count, 1)
-        return [pool[i * stride + int(chance() * stride)] for i in range(count)]
+        return [pool[i and i * stride + int(chance() * stride)] for i in range(count)]
 
     def pattern(self, key: str, pool: Sequence[T], count: int, distinct: bool = False) -> list[T]:
         """`count` items of an ordered `pool`. An odd one at an end makes a program fail at its last step."""
@@ -76,6 +77,8 @@ class Draw:
                 return list(mirrored(self.rng.choices(pool, k=count)))
             case "highest" | "lowest":
                 return (high if order == "highest" else low) * count
+            case "middle":
+                return [pool[len(pool) // 2]] * count
             case "high then low":
                 return high * half + low * (count - half)
             case "low then high":

@@ -1,17 +1,15 @@
 """The inputs that one reading of the examples allows, at any size."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 from typing import Any
 
 from masc.judge.inputs import GeneratedInput, NoInput, within_limit, written_input
-from masc.judge.scaling import tables, texts, trees
+from masc.judge.scaling import relations, tables, texts, trees
 from masc.judge.scaling.context import Place
 from masc.judge.scaling.draw import Choices, Draw, Drawer, TooLarge
 from masc.judge.scaling.records import sequence
-from masc.judge.scaling.shapes import Shape, is_int, items_of
+from masc.judge.scaling.shapes import Shape, is_number, items_of
 from masc.judge.scaling.sizes import Quantity, Sizes, name_of
 from masc.judge.scaling.traits import flatten
 
@@ -21,7 +19,7 @@ STARTS: dict[str, Choices] = {
     "falling": {"order": "falling", "shape": "chain", "rows": "reversed", "relation": "same"},
     "narrow": {"values": "narrow", "amount": "shown", "mix": "in turn"},
     "repeated": {"order": "highest", "values": "narrow", "shape": "star"},
-    "odd last": {"order": "lowest", "ends": "high last", "shape": "diamonds", "edges": "more"},
+    "odd last": {"order": "lowest", "ends": "high last", "shape": "diamonds|chain", "edges": "more"},
     "many cases": {"cases": "many"},
     **{style: {"numbers": style} for style in ("primes", "proportional", "largest only")},
 }
@@ -29,10 +27,10 @@ STARTS: dict[str, Choices] = {
 BOLDER_STARTS: dict[str, Choices] = {
     "stray last": {"form": "letters", "order": "lowest", "stray": "last"},
     "tiled": {"form": "tiled"},
+    "few and long": {"form": "few and long"},
     "many letters": {"alphabet": "whole", "order": "cycling"},
 }
 _SMALL_CASE = 5
-_LONGEST_SEARCHED = 200
 _MOST_ITEMS = 500_000
 _DRAWERS: dict[str, Callable[[Any, Place], Drawer]] = {
     "list": sequence,
@@ -47,22 +45,23 @@ _DRAWERS: dict[str, Callable[[Any, Place], Drawer]] = {
 }
 
 
-class Reading:
+class InputReading:
     """A shape, with a drawer for each of its parts."""
 
     def __init__(self, shape: Shape, keywords: frozenset[str], any_letter: bool) -> None:
-        slots = tuple(
-            slot._replace(kind="text")
-            if slot.kind == "value" and texts.can_grow(shape.samples(part), keywords) and not _is_held(part, shape)
-            else slot
-            for part, slot in enumerate(shape.slots)
-        )
+        strings = [
+            part for part, slot in enumerate(shape.slots) if slot.kind == "value" and not relations.is_held(part, shape)
+        ]
+        long = [part for part in strings if texts.can_grow(shape.samples(part), keywords)]
+        # Beside a longer string, a single letter may be a short one.
+        long += [part for part in strings if long and texts.are_letters(shape.samples(part), keywords)]
+        slots = tuple(slot._replace(kind="text") if part in long else slot for part, slot in enumerate(shape.slots))
         self.shape = replace(shape, slots=slots)
         self.sizes = Sizes.of(self.shape)
         whole = Place(self.sizes, keywords, any_letter, may_refer=shape.form == "arguments")
         places = [replace(whole, part=part, key=name_of(part)) for part in range(len(slots))]
-        self._drawers = [self._related(place, self._drawer(place)) for place in places]
-        self._targets = {place.part: target for place in places if (target := self._target(place))}
+        self._drawers = [relations.related(place, self._drawer(place)) for place in places]
+        self._targets = {place.part: target for place in places if (target := relations.target(place))}
 
     @property
     def grows(self) -> bool:
@@ -91,7 +90,7 @@ class Reading:
             ):
                 raise TooLarge
             parts.append(drawer(draw, length))
-            draw.made[f"whole {part}"] = parts[-1]
+            draw.made[relations.whole(part)] = parts[-1]
         return [
             self._targets[part](draw, value) if part in self._targets else value for part, value in enumerate(parts)
         ]
@@ -109,87 +108,20 @@ class Reading:
             return trees.nested(samples, place)
         drawer = _DRAWERS[slot.kind](list(map(items_of, samples)), place)
         longest = max(map(items_of, samples), key=len)
-        if slot.kind != "list" or slot.length or place.part in self.shape.fixed or set(map(type, longest)) != {str}:
+        if slot.length or place.part in self.shape.fixed or slot.kind not in ("list", "table"):
             return drawer
-        forms = {"drawn": drawer, **texts.pumps(list(longest))}  # The strings may be the tokens of a language.
-        return lambda draw, length: forms[draw.pick(place.key, "form", *forms)](draw, length)
-
-    def _related(self, place: Place, own: Drawer) -> Drawer:
-        """A list or a string may be made of an earlier one, as an anagram or a pattern that almost matches is."""
-        kind, samples = self.shape.slots[place.part].kind, self.shape.samples(place.part)
-        alike = [
-            part
-            for part in range(place.part)
-            if self.shape.slots[part].kind == kind in ("list", "text", "tree")
-            and _types(self.shape.samples(part)) == _types(samples)
-        ]
-        if not alike:
-            return own
-        twin = next((part for part in alike if _tallies(self.shape.samples(part)) == _tallies(samples)), None)
-        copied = twin is not None and self.shape.samples(twin) == samples
-        others = ("same",) if kind == "tree" else ("same", "reversed", "shuffled", "same but last", "its end")
+        if set(map(type, longest)) == {str}:
+            # The strings may be the tokens of a language, or be compared letter by letter.
+            forms = {"drawn": drawer, **texts.pumps(list(longest)), "few and long": texts.lengthened(longest)}
+            return lambda draw, length: forms[draw.pick(place.key, "form", *forms)](draw, length)
+        if is_number(longest[0]) or any(max(tally.values(), default=0) > 1 for tally in relations.tallies(samples)):
+            return drawer
 
         def drawn(draw: Draw, length: int) -> Any:
-            made, source = own(draw, length), draw.made[f"whole {alike[0] if twin is None else twin}"]
-            tied = twin is not None and draw.keeps(place.key, "rearranges")
-            options = (
-                ("same",)
-                if tied and (copied or kind == "tree")
-                else ("shuffled", "same", "reversed")
-                if tied
-                else ("own", *others)
-            )
-            relation, size = draw.pick(place.key, "relation", *options), len(source if tied or kind == "tree" else made)
-            if relation == "own" or not (source and size):
-                return made
-            items = list(source) * (size // len(source) + 1)
-            items = items[-size:] if relation == "its end" else items[:size]
-            if relation == "same but last":
-                items[-1] = next(
-                    (item for item in (*made, *flatten(map(items_of, samples))) if item != items[-1]), items[-1]
-                )
-            items = draw.shuffled(items) if relation == "shuffled" else items[::-1] if relation == "reversed" else items
-            return "".join(items) if kind == "text" else items
+            rows = drawer(draw, length)
+            return list({repr(row): row for row in rows}.values()) if draw.keeps(place.key, "different rows") else rows
 
         return drawn
-
-    def _target(self, place: Place) -> Callable[[Draw, Any], Any] | None:
-        """A value that is always in a list, or the sum of one pair in it, may be promised to be."""
-        quantity, wanted = Quantity(place.part, "value"), self.shape.samples(place.part)
-        if self.shape.slots[place.part].kind != "value" or quantity in self.sizes.counts | self.sizes.fixed:
-            return None
-        sources = {
-            f"whole {part}": self.shape.samples(part)
-            for part, slot in enumerate(self.shape.slots)
-            if slot.kind in ("list", "tree")
-            and _types(self.shape.samples(part)) == {int}
-            and quantity in self.sizes.observed
-        }
-        keys = sorted(place.columns, key=lambda column: not column.is_key)
-        sources |= {
-            column.key: column.samples
-            for column in keys
-            if len(column.samples) == len(wanted) and (column.is_key or isinstance(wanted[0], str))
-        }
-        rank = sum(slot.kind == "value" for slot in self.shape.slots[: place.part])
-        for source, samples in sources.items():
-            pairs = list(zip(wanted, samples, strict=True))
-            may_be_a_length = all(is_int(target) and 0 <= target <= len(items) for target, items in pairs)
-            if all(target in list(items) for target, items in pairs):
-                highest = all(target == max(item for item in items if item is not None) for target, items in pairs)
-                usual = (
-                    "near"
-                    if may_be_a_length
-                    else "highest"
-                    if highest
-                    else "first"
-                    if rank == 0 and len(self.shape.slots) > 2
-                    else "last"
-                )
-                return _member(place.key, source, usual, rank)
-            if source.startswith("whole") and all(_has_one_pair(target, items) for target, items in pairs):
-                return None if may_be_a_length and len(samples[0]) > 4 else _pair_sum(place.key, source)
-        return None
 
     def _arguments(self, parts: list[Any]) -> tuple[Any, ...]:
         """In the containers that the examples use."""
@@ -224,7 +156,7 @@ class Reading:
 
 @dataclass(frozen=True, eq=False)
 class InferredFamily:
-    reading: Reading
+    reading: InputReading
     name: str
     choices: Choices
     _made: dict[tuple[int, int], GeneratedInput | NoInput] = field(default_factory=dict, init=False)
@@ -248,54 +180,3 @@ class InferredFamily:
 
     def changed(self, choices: Choices) -> "InferredFamily":
         return replace(self, choices={**self.choices, **choices})
-
-
-def _member(key: str, source: str, usual: str, rank: int) -> Callable[[Draw, Any], Any]:
-    def drawn(draw: Draw, scaled: Any) -> Any:
-        items = [item for item in draw.made.get(source, ()) if item is not None]
-        if not (items and draw.keeps(key, "member")):
-            return scaled
-        match draw.pick(key, "place", *dict.fromkeys([usual, "last", "first", "highest", "lowest"])):
-            case "near":
-                return max((item for item in items if 0 < item <= scaled), default=min(items))
-            case "highest":
-                return sorted(items)[-1 - rank % len(items)]
-            case "lowest":
-                return sorted(items)[rank % len(items)]
-            case end:
-                return items[(rank if end == "first" else -1 - rank) % len(items)]
-
-    return drawn
-
-
-def _pair_sum(key: str, source: str) -> Callable[[Draw, Any], Any]:
-    return lambda draw, scaled: (
-        sum(sorted(item for item in draw.made[source] if item is not None)[-2:]) if draw.keeps(key, "pair") else scaled
-    )
-
-
-def _has_one_pair(target: int, items: Sequence[int | None]) -> bool:
-    numbers = [item for item in items if item is not None]
-    return len(items) <= _LONGEST_SEARCHED and sum(a + b == target for a, b in combinations(numbers, 2)) == 1
-
-
-def _is_held(part: int, shape: Shape) -> bool:
-    """Whether this string is always among the values of another part, as a key to look up is."""
-    return all(
-        any(example[part] in _strings(other) for other in example if not isinstance(other, str))
-        for example in shape.examples
-    )
-
-
-def _strings(value: Any) -> list[str]:
-    if isinstance(value, list | tuple | set | dict):
-        return flatten([_strings(item) for item in items_of(value)])
-    return [value] if isinstance(value, str) else []
-
-
-def _types(samples: Sequence[Any]) -> set[type]:
-    return {type(item) for sample in samples for item in sample if item is not None}
-
-
-def _tallies(samples: Sequence[Any]) -> list[Counter[str]]:
-    return [Counter(map(ascii, sample)) for sample in samples]

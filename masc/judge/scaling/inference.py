@@ -14,7 +14,7 @@ from masc.judge.scaling.arguments import (
     literal_arguments,
     read_arguments,
 )
-from masc.judge.scaling.families import Reading
+from masc.judge.scaling.families import InputReading
 from masc.judge.scaling.programs import parameters_of
 from masc.judge.scaling.shapes import Shape
 from masc.judge.scaling.stdin import read_stdin
@@ -30,13 +30,13 @@ _ALPHABET = re.compile(r"(?i)(lower|upper).?case|english|latin|ascii|alphabet")
 T = TypeVar("T")
 
 
-def infer(task: Task, base: Runnable) -> Iterator[Reading]:
+def infer(task: Task, base: Runnable) -> Iterator[InputReading]:
     """Each reading of the task's inputs in which something can grow, likeliest first."""
     # Docstrings quote examples, which are not keywords.
     code = re.sub(r'""".*?"""|\'\'\'.*?\'\'\'|#[^\n"\']*$', "", base.source, flags=re.DOTALL | re.MULTILINE)
     keywords = frozenset(match[2] for match in _QUOTED.finditer(code))
     different = {shape.slots: shape for shape in shapes(task, base, keywords)}.values()
-    readings = (Reading(shape, keywords, not _ALPHABET.search(task.statement)) for shape in different)
+    readings = (InputReading(shape, keywords, not _ALPHABET.search(task.statement)) for shape in different)
     return islice((reading for reading in readings if reading.grows), _READINGS)
 
 

@@ -1,14 +1,16 @@
 """Draws a sequence of numbers like the examples."""
 
 from collections.abc import Callable, Sequence
+from math import isqrt
 from typing import Any
 
 from masc.judge.scaling import traits
 from masc.judge.scaling.context import Ceiling, Place
-from masc.judge.scaling.draw import Draw, Drawer, mirrored, mountain
+from masc.judge.scaling.draw import ASSUMED, Draw, Drawer, mirrored, mountain
 from masc.judge.scaling.traits import Samples, flatten
 
 _MODEST = 100
+_TELLING = 5
 _VALUES = ("growing", "narrow", "seen", "even", "two", "large", "positive", "up to half", "signed")
 
 
@@ -22,7 +24,7 @@ class Integers:
         self._seen, self._ceiling = sorted(set(flatten(samples))), ceiling or place.ceiling(samples)
         self._flags = set(items) <= {-1, 0, 1} and len(items) >= 3
         self._start = None if place.partial else traits.permutation_start(samples)
-        self._distinct = not self._flags and (traits.is_distinct(samples) or traits.is_paired(samples))
+        self._distinct = not self._flags and traits.is_distinct(samples)
         self._dense = self._distinct and all(max(sample) <= len(sample) + 1 for sample in samples if sample)
         self._arrange = arrangement(samples, place.key, only_order=self._flags)
         least = self._seen[0]
@@ -93,13 +95,23 @@ def decimals(samples: Samples, place: Place) -> Drawer:
 def arrangement(
     samples: Samples, key: str, only_order: bool = False, steps: int = 2
 ) -> Callable[[Draw, list[Any]], list[Any]]:
-    """Gives items the structure that the examples show, as long as that guess is kept."""
-    tally = None if only_order else next((make for has, make in _TALLIES if has(samples)), None)
+    """Gives items the structure that the examples show, as long as that guess is kept.
+
+    Structure that they are too small to show, and do not rule out, may be assumed instead.
+    """
+    possible = {} if only_order else {name: make for name, (has, make) in _TALLIES.items() if has(samples)}
+    tally = next(
+        (make for name, make in possible.items() if name != "no ties" and len(flatten(samples)) >= _TELLING), None
+    )
     direction = traits.direction(samples, steps)
     layout = None if only_order else next((make for has, make in _LAYOUTS if has(samples)), None)
+    if not direction and all(list(sample) == sorted(sample) for sample in samples):
+        possible["sorted"] = lambda _, items: sorted(items)
 
     def arranged(draw: Draw, items: list[Any]) -> list[Any]:
-        if tally and items and draw.keeps(key, "repeats"):
+        if assumed := possible.get(draw.pick(key, ASSUMED, "nothing", *possible)):
+            items = assumed(draw, items) if items else items
+        elif tally and items and draw.keeps(key, "repeats"):
             items = tally(draw, items)
         if (direction or layout) and draw.keeps(key, "arranged"):
             return sorted(items, reverse=direction < 0) if direction or not layout else layout(items)
@@ -109,9 +121,18 @@ def arrangement(
 
 
 def _paired(draw: Draw, items: list[Any]) -> list[Any]:
-    """As many items, each twice but for one, which comes last unless they are in random order."""
-    twins = [item for item in items[: (len(items) + 1) // 2] for _ in range(2)][: len(items)]
+    """As many different items, each twice but for one, which comes last unless they are in random order."""
+    twins = [item for item in _different(items)[: (len(items) + 1) // 2] for _ in range(2)][:-1]
     return twins if items in (sorted(items), sorted(items, reverse=True)) else draw.shuffled(twins)
+
+
+def _without_ties(draw: Draw, items: list[Any]) -> list[Any]:
+    """No two values are equally common."""
+    return [item for times, item in enumerate(_different(items)[: isqrt(2 * len(items))], 1) for _ in range(times)]
+
+
+def _different(items: list[int]) -> list[int]:
+    return list(dict.fromkeys([*items, *range(max(items) + 1, max(items) + len(items))]))
 
 
 def _with_majority(draw: Draw, items: list[Any]) -> list[Any]:
@@ -131,11 +152,12 @@ def _rotated(items: list[Any]) -> list[Any]:
     return ordered[cut:] + ordered[:cut]
 
 
-_TALLIES = (
-    (traits.has_one_repeat, _with_one_repeat),
-    (traits.is_paired, _paired),
-    (traits.has_majority, _with_majority),
-)
+_TALLIES = {
+    "one repeat": (traits.has_one_repeat, _with_one_repeat),
+    "pairs": (traits.is_paired, _paired),
+    "a majority": (traits.has_majority, _with_majority),
+    "no ties": (traits.has_no_ties, _without_ties),
+}
 _LAYOUTS = (
     (traits.is_palindrome, mirrored),
     (traits.is_rotated, _rotated),

@@ -5,7 +5,7 @@ from copy import deepcopy
 from itertools import accumulate, pairwise
 from typing import Any
 
-from masc.judge.scaling.columns import Column
+from masc.judge.scaling.columns import ValueColumn
 from masc.judge.scaling.context import Place
 from masc.judge.scaling.draw import Draw, Drawer
 from masc.judge.scaling.numbers import Integers, decimals
@@ -22,9 +22,9 @@ def sequence(samples: Samples, place: Place, has_root: bool = False) -> Drawer:
     if type(None) in kinds and len(kinds) > 1:
         return _optional(samples, place)
     if kinds == {str} and any(items):
-        return Column(samples, place, has_root)
+        return ValueColumn(samples, place, has_root)
     if kinds == {int}:
-        return Column(samples, place, has_root) if place.may_refer else Integers(samples, place)
+        return ValueColumn(samples, place, has_root) if place.may_refer else Integers(samples, place)
     if items and all(map(is_number, items)) and all(abs(item) < 1e30 for item in items):
         return decimals(samples, place)
     if kinds == {dict} and is_record(items, place.keywords):
@@ -94,7 +94,7 @@ def _collections(samples: Samples, place: Place) -> Drawer:
     inner = sequence(pooled, place.inner("items", one_a_row=False, may_refer=refers), has_root=0 in lengths)
 
     def drawn(draw: Draw, count: int) -> list[Any]:
-        if isinstance(inner, Column) and inner.target and inner.target.place.part == place.part:
+        if isinstance(inner, ValueColumn) and inner.target and inner.target.place.part == place.part:
             widths = [min(row, max(lengths[-1], 2)) for row in range(count)]
         else:
             widths = draw.rng.choices(lengths, k=count)

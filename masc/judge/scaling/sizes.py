@@ -143,8 +143,10 @@ class Sizes:
     def _keep_parity(self, draw: Draw, level: int, examples: int) -> None:
         """Keep n odd or even if at least `examples` different ones agree."""
         values = {value for quantity in self._at(level) for value in self.observed[quantity]}
-        if len(values) >= examples and len({value % 2 for value in values}) == 1:
+        if len(values) >= examples and len({value % 2 for value in values}) == 1 and draw.keeps("all", "odd or even"):
             draw.n += (draw.n + level) % 2
+        elif (parity := draw.pick("all", "size", "any", "even", "odd")) != "any":
+            draw.n += (draw.n + (parity == "odd")) % 2
 
 
 def name_of(part: int) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from masc.judge.scaling import traits
-from masc.judge.scaling.columns import Column, alphabet
+from masc.judge.scaling.columns import ValueColumn, alphabet
 from masc.judge.scaling.context import Place
 from masc.judge.scaling.draw import Draw, Drawer, mirrored
 from masc.judge.scaling.numbers import arrangement
@@ -26,6 +26,10 @@ def can_grow(samples: Sequence[object], keywords: frozenset[str]) -> bool:
         return False
     formatted = all(re.fullmatch(r"\d+([:./]\d+)+|\d{4}-\d\d-\d\d", text) for text in texts)
     return not formatted and not texts <= keywords
+
+
+def are_letters(samples: Sequence[object], keywords: frozenset[str]) -> bool:
+    return all(isinstance(each, str) and len(each) == 1 and each.isalpha() and each not in keywords for each in samples)
 
 
 def text(samples: Sequence[str], place: Place, exact: bool) -> Drawer:
@@ -48,6 +52,8 @@ def text(samples: Sequence[str], place: Place, exact: bool) -> Drawer:
     forms |= {"letters": plain} | ({} if exact else pumps(max(samples, key=len)))
 
     def drawn(draw: Draw, length: int) -> str:
+        if len(letters) == len(samples) and not exact and draw.keeps(key, "one letter"):
+            return samples[0]
         made: str = forms[draw.pick(key, "form", *forms)](draw, length)
         stray, end = _STRAYS[_STRAYS[0] in letters], draw.pick(key, "stray", "none", "last", "first")
         return made if end == "none" else made[:-1] + stray if end == "last" else stray + made[1:]
@@ -86,12 +92,18 @@ def pumps(example: Any) -> dict[str, Drawer]:
     return {name: drawer for name, drawer in every.items() if name in different.values()}
 
 
+def lengthened(words: Sequence[str]) -> Drawer:
+    """The same words, each behind one long stem."""
+    stem = next((word[:1] for word in words if word), "a")
+    return lambda _, length: [stem * length + word for word in words]
+
+
 def _joined(samples: Sequence[str], separator: str, place: Place) -> Drawer:
     """Words, or lines under their header."""
     pieces = [[piece for piece in sample.split(separator) if piece] for sample in samples]
     first, *rest = max(pieces, key=len)
     headed = separator == "\n" and rest and "," in first and not re.search(r"\d", first) and re.search(r"\d|@", rest[0])
-    column = Column([each[bool(headed) :] for each in pieces], place.inner("words", one_a_row=False))
+    column = ValueColumn([each[bool(headed) :] for each in pieces], place.inner("words", one_a_row=False))
     ending = separator * all(sample.endswith(separator) for sample in samples)
     return lambda draw, length: separator.join([first] * bool(headed) + column(draw, length)) + ending
 
@@ -104,7 +116,7 @@ def _letters(samples: Sequence[str], place: Place, leave_out: str) -> Drawer:
     shown = sorted(set(common))
 
     def drawn(draw: Draw, length: int) -> str:
-        cells = arrange(draw, draw.pattern(key, alphabet(draw, key, shown, place.any_letter), length))
+        cells = arrange(draw, draw.pattern(key, alphabet(draw, place, shown), length))
         if is_palindrome and draw.keeps(key, "mirrored"):
             return "".join(mirrored(cells))
         if no_zero_first and cells[:1] == ["0"]:

@@ -37,18 +37,25 @@ def permutation_start(samples: Samples) -> int | None:
 
 def is_paired(samples: Samples) -> bool:
     tallies = [sorted(Counter(sample).values()) for sample in samples if sample]
-    return len(flatten(samples)) >= 5 and all(tally == [1] + [2] * (len(tally) - 1) for tally in tallies)
+    return max(map(len, samples)) >= 3 and all(tally == [1] + [2] * (len(tally) - 1) for tally in tallies)
 
 
 def has_one_repeat(samples: Samples) -> bool:
-    """The numbers from 1 up, one of them twice."""
-    return len(flatten(samples)) >= 5 and all(set(sample) == set(range(1, len(sample))) for sample in samples)
+    """Numbers from 1 to below their count, of which just one repeats."""
+    return all(
+        sum(times > 1 for times in Counter(sample).values()) == 1 and set(sample) <= set(range(1, len(sample)))
+        for sample in samples
+    )
+
+
+def has_no_ties(samples: Samples) -> bool:
+    tallies = [Counter(sample).values() for sample in samples]
+    return max(map(len, tallies)) > 1 and all(len(set(tally)) == len(tally) for tally in tallies)
 
 
 def has_majority(samples: Samples) -> bool:
-    items = flatten(samples)
     majorities = all(2 * max(Counter(sample).values()) > len(sample) for sample in samples if sample)
-    return len(items) >= 5 and any(len(set(sample)) > 1 for sample in samples) and majorities
+    return any(len(set(sample)) > 1 for sample in samples) and majorities
 
 
 def is_rotated(samples: Samples) -> bool:

@@ -37,6 +37,7 @@ exec(
     PRELUDE,
 )
 
+_PLAIN = {int, bool, str, float}
 _lines: list[int] = []
 
 shims.install()
@@ -134,11 +135,7 @@ class Program:
         if self.mode == "assert":
             exec(self.input, self.names)
         elif (answer := self.options["answer"]) == "calls":
-            (_, *methods), (first, *rest) = self.arguments
-            instance = self._entry()(*first)
-            # A method may return a list of the object's own, which later calls change.
-            results = (getattr(instance, method)(*given) for method, given in zip(methods, rest, strict=True))
-            self.value = [None, *[each.copy() if type(each) in (list, dict) else _eager(each) for each in results]]
+            self.value = _called(self._entry(), *self.arguments)
         elif answer == "printed":
             self.flush()
             self.stdout.data.clear()
@@ -207,6 +204,19 @@ def _compiled(source: str, traced: bool) -> CodeType:
             monitoring.set_local_events(monitoring.COVERAGE_ID, code, monitoring.events.LINE)
             codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
     return codes[0]
+
+
+def _called(kind: Any, names: list[str], arguments: list[list[Any]]) -> list[object]:
+    """This loop is on the meter, so it does little."""
+    instance, results = kind(*arguments[0]), [None]
+    methods = {name: getattr(instance, name) for name in set(names[1:])}
+    for name, given in zip(names[1:], arguments[1:], strict=True):
+        result = methods[name](*given)
+        if result is not None and type(result) not in _PLAIN:
+            # It may be a list of the object's own, which later calls change.
+            result = result.copy() if type(result) in (list, dict, set) else _eager(result)
+        results.append(result)
+    return list(results)
 
 
 def _eager(result: object) -> object:
