@@ -10,9 +10,9 @@ from masc.judge.verdict import Comparison, Relation, Severity
 from masc.judge.worst_case import Population
 
 _PRECEDENCE = [Relation.SAME, Relation.FASTER, Relation.SLOWER]
-_AS_DEAR = math.log(3)
+_AS_DEAR = math.log(2)
 _TRIES = 4
-_RIVAL_SIZES = (1024, 12)
+_RIVAL_SIZES = (4096, 12)
 
 
 class Contest:

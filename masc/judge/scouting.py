@@ -19,7 +19,7 @@ _FIRST_CAP = 6_000_000_000  # Until the fixed cost is known.
 _BUDGET = 4_000_000_000
 _LONG_INPUT = 3_000
 _NOISE = 8_000
-_HORIZON = 1024
+_HORIZON = 4096
 _ENDLESS = (*OVERRUNS, ExitStatus.OUT_OF_STACK)
 
 

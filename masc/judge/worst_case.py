@@ -21,7 +21,7 @@ _MUTANTS = 130
 _PROFILES = 14
 _GAIN = 1.25
 _SPOTS = ((5, 1), (10, 2), (12, 3))
-_MAX_GUESSES = 10
+_MAX_GUESSES = 14
 _RESCUED = 3
 _UNTIDY = {"random", "narrow"}
 _CROSSED = (
@@ -74,8 +74,16 @@ class Population:
     def loosen(self) -> None:
         """Drop each guess in turn. One that either program needs is a rule, and the others were chance."""
         anchor = next(iter(self.profiles))
-        for guess in [key for key, options in anchor.offered.items() if options == GUESS][:_MAX_GUESSES]:
-            if isinstance(self._try(anchor.changed({guess: GUESS[1]}), thorough=True), NoInput | Objection):
+        for _ in range(_MAX_GUESSES):  # Dropping one can bring up another.
+            loose = anchor.changed(self._loose)
+            untested = (
+                key
+                for key, options in loose.offered.items()
+                if options == GUESS and key not in {*self._rules, *self._loose}
+            )
+            if not (guess := next(untested, None)):
+                break
+            if isinstance(self._try(loose.changed({guess: GUESS[1]}), thorough=True), NoInput | Objection):
                 self._rules.add(guess)
             else:
                 self._loose = {**self._loose, guess: GUESS[1]}
@@ -84,7 +92,7 @@ class Population:
         self.typical = [family for family in self.profiles if family.name == "random"]
 
     def ranked(self, side: int) -> list[InferredFamily]:
-        return sorted(reversed(self.profiles), key=lambda family: -self.profiles[family].log_projected(side))
+        return sorted(list(self.profiles)[::-1], key=lambda family: -self.profiles[family].log_projected(side))
 
     def search(self, side: int, round: int) -> None:
         """First one change at a time, then pairs of the two that matter most, and then many at random."""

@@ -1,6 +1,7 @@
 """Draws a sequence of numbers like the examples."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import isqrt
 from typing import Any
 
@@ -104,7 +105,9 @@ def arrangement(
         (make for name, make in possible.items() if name != "no ties" and len(flatten(samples)) >= _TELLING), None
     )
     direction = traits.direction(samples, steps)
-    layout = None if only_order else next((make for has, make in _LAYOUTS if has(samples)), None)
+    layouts = {} if only_order else {name: make for name, (has, make) in _LAYOUTS.items() if has(samples)}
+    layout = next(iter(layouts.values()), None) if max(map(len, samples)) >= _TELLING else None
+    possible |= {} if layout else {name: partial(_laid_out, make) for name, make in layouts.items()}
     if not direction and all(list(sample) == sorted(sample) for sample in samples):
         possible["sorted"] = lambda _, items: sorted(items)
 
@@ -147,6 +150,10 @@ def _with_one_repeat(draw: Draw, items: list[Any]) -> list[Any]:
     return ranks + ranks[-1:] or [1]
 
 
+def _laid_out(layout: Callable[[list[Any]], list[Any]], draw: Draw, items: list[Any]) -> list[Any]:
+    return layout(items)
+
+
 def _rotated(items: list[Any]) -> list[Any]:
     ordered, cut = sorted(items), len(items) // 3 + 1
     return ordered[cut:] + ordered[:cut]
@@ -158,8 +165,8 @@ _TALLIES = {
     "a majority": (traits.has_majority, _with_majority),
     "no ties": (traits.has_no_ties, _without_ties),
 }
-_LAYOUTS = (
-    (traits.is_palindrome, mirrored),
-    (traits.is_rotated, _rotated),
-    (traits.is_mountain, lambda items: mountain(sorted(items))),
-)
+_LAYOUTS: dict[str, tuple[Callable[[Samples], bool], Callable[[list[Any]], list[Any]]]] = {
+    "a palindrome": (traits.is_palindrome, mirrored),
+    "rotated": (traits.is_rotated, _rotated),
+    "a mountain": (traits.is_mountain, lambda items: mountain(sorted(_different(items)[: len(items)]))),
+}

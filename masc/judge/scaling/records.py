@@ -1,5 +1,6 @@
 """Draws a sequence of any values: numbers, strings, or records and lists of them, however deeply they nest."""
 
+import re
 from collections import Counter
 from copy import deepcopy
 from itertools import accumulate, pairwise
@@ -12,6 +13,7 @@ from masc.judge.scaling.numbers import Integers, decimals
 from masc.judge.scaling.shapes import is_int, is_number, items_of
 from masc.judge.scaling.traits import Samples, flatten
 
+_OPENING = re.compile(r"(?i)start|begin|from|open|creat|arriv|(^|_)(in|lo|low|min|left)($|_)")
 _MAX_CHOICES = 40
 _LONGEST_INNER = 4
 
@@ -65,12 +67,28 @@ def _records(samples: Samples, place: Place) -> Drawer:
         for name in dict.fromkeys(name for row in examples for name in row)
     }
 
+    spans = [
+        (a, b)
+        for a, b in pairwise(fields)
+        if _OPENING.search(a) and all(_precedes(row.get(a), row.get(b)) for row in examples)
+    ]
+
     def drawn(draw: Draw, count: int) -> list[dict[str, Any]]:
         columns = {name: field(draw, count) for name, field in fields.items()}
+        for first, second in (span for span in spans if draw.keeps(f"{place.key}, {span[0]}", "comes first")):
+            ends = sorted({*columns[first], *columns[second]})
+            following = dict(pairwise(ends))
+            ordered = (sorted(pair) for pair in zip(columns[first], columns[second], strict=True))
+            proper = [(a, b) if a < b else (a, following[a]) if a in following else (ends[0], b) for a, b in ordered]
+            columns[first], columns[second] = [a for a, _ in proper], [b for _, b in proper]
         rows = [{name: columns[name][i] for name in examples[i % len(examples)]} for i in range(count)]
         return in_any_order(draw, place.key, rows) if place.one_a_row and "," not in place.key else rows
 
     return drawn
+
+
+def _precedes(first: Any, second: Any) -> bool:
+    return type(first) is type(second) and isinstance(first, int | float | str) and first < second
 
 
 def _optional(samples: Samples, place: Place) -> Drawer:

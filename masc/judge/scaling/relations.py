@@ -102,7 +102,10 @@ def _taken(place: Place, source: str, usual: str) -> Target:
             case "free":
                 return scaled
             case "near":
-                return max((item for item in items if 0 < item <= scaled), default=min(items))
+                return max(
+                    (item for item in items if 0 < item <= scaled),
+                    default=min(items) if None in draw.made[source] else scaled,
+                )
             case "two highest":
                 return sum(sorted(items)[-2:])
             case "two in the middle":

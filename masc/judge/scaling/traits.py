@@ -60,7 +60,7 @@ def has_majority(samples: Samples) -> bool:
 
 def is_rotated(samples: Samples) -> bool:
     descents = [sum(first > second for first, second in pairwise([*s, s[0]])) for s in samples if s]
-    return len(flatten(samples)) >= 5 and max(descents) == 1
+    return max(descents) == 1
 
 
 def is_mountain(samples: Samples) -> bool:
@@ -68,7 +68,7 @@ def is_mountain(samples: Samples) -> bool:
         rises = [first < second for first, second in pairwise(sample)]
         return len(set(rises)) == 2 and rises == sorted(rises, reverse=True) and len(set(sample)) * 2 > len(sample)
 
-    return max(map(len, samples)) >= 5 and all(map(has_one_peak, samples))
+    return all(map(has_one_peak, samples))
 
 
 def is_palindrome(samples: Samples) -> bool:
