@@ -19,8 +19,17 @@ REFUSED = {
         "intricate",
     ),
     "call tree": (
-        "".join(f"def f{i}(a): return f{i + 1}(a) + f{i + 1}(a)\n" for i in range(25)) + "f25 = len",
+        "".join(f"def f{i}(a): return f{i + 1}([a]) + f{i + 1}([a])\n" for i in range(25)) + "f25 = len",
         "intricate",
+    ),
+    "absurd degree": ("def f(n):\n" + "    n = n * n\n" * 12 + "    return list(range(n))", "degree above 6"),
+    "a heap of guesses": (
+        "def f(a):\n" + "".join(" " * i + f"while a.test{i}():\n" for i in range(1, 5)) + "     a.step()",
+        "loops on lines 2 and 3 have no evident bound",
+    ),
+    "recursion on nothing evident": (
+        "def f(a):\n    if a.more():\n        f(a)\n        f(a)",
+        "recursion on line 3 has no evident bound",
     ),
     "exec": ("exec(input())", "exec on line 1"),
     "foreign library": ("import networkx\ndef f(g):\n    return networkx.diameter(g)", "networkx.diameter on line 3"),

@@ -9,7 +9,7 @@ from masc.judge.static import objects, operators
 from masc.judge.static.growth import LOG, ONE, N
 from masc.judge.static.ledger import Work
 from masc.judge.static.patterns import callee, is_literal, terms
-from masc.judge.static.syntax import Node
+from masc.judge.static.syntax import EMPTY, Node
 from masc.judge.static.values import Binding, Instance, Kind, Value, join
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ def assign(machine: Machine, target: Node, source: Node) -> Value:
     if callee(source) == "sorted" and _sorts_a_short_line(machine, target, source):
         with machine.ledger.muted():
             value = replace(machine.evaluate(source), size=ONE)
+    elif (1, target) in terms(source) and _is_set_once(machine, target, source):
+        value = replace(machine.evaluate(source), copy_of=None, extended_at=None)
     elif source.kind == "binary" and source[0] == target and source.text in ("+", "-", "*", "<<"):
         value = _advance(machine, source, in_place=False)
     elif source.kind == "binary" and source.text == "*" and source[1] == target:
@@ -36,6 +38,15 @@ def assign(machine: Machine, target: Node, source: Node) -> Value:
     else:
         bind(machine, target, value, advances=target in source.subtree)
     return value
+
+
+def _is_set_once(machine: Machine, cell: Node, source: Node) -> bool:
+    """Whether one pass over a table adds to each string in it, so that nothing builds up."""
+    loop = machine.ledger.frames[-1].loop if machine.total == N else EMPTY
+    if cell.kind != "index" or loop.kind != "for" or callee(loop[1]) not in ("range", "enumerate"):
+        return False
+    alone = all(read == cell for read in source.find("index") if read[0] == cell[0])
+    return alone and cell[1] == loop[0].find("name")[0] and machine.peek(cell).kind is Kind.STRING
 
 
 def _is_line_of_fields(value: Value) -> bool:

@@ -1,10 +1,23 @@
 """The shape of a recursive function's calls: how many there are, and how their arguments change."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from masc.judge.static.patterns import assignments, callee, is_literal, most_on_a_path, scales, sources, terms
+from masc.judge.static.patterns import (
+    POPS,
+    assignments,
+    callee,
+    is_literal,
+    most_on_a_path,
+    mutations,
+    scales,
+    sources,
+    terms,
+)
 from masc.judge.static.syntax import Node
 from masc.judge.static.values import Function, Kind, Value
+
+_COUNTS = ("range", "enumerate")
 
 
 @dataclass(frozen=True)
@@ -82,23 +95,41 @@ class CallTree:
 
     def descends(self) -> bool:
         """Whether the calls go to different children of a node, so that no node is reached twice."""
+        children = self._children()
+        if children is None:
+            return False
+        once = all(len(same) == 1 or most_on_a_path(self.body, same) == 1 for same in children.values())
+        return once and not self._skips_a_level(children) and not self._seeks_goal()
+
+    def _children(self) -> dict[tuple[Node, ...], list[Node]] | None:
+        """The calls by the links that they follow; None if one follows none."""
         children: dict[tuple[Node, ...], list[Node]] = {}
         for site, changed in zip(self.sites, self.passed, strict=True):
-            if callee(site) == "map":
-                continue
-            links = tuple(link for name, a in changed.items() if (link := self._link(name, a, site)))
-            if not links or any(link.kind == link[0].kind == "attribute" for link in links):
-                return False
-            children.setdefault(links, []).append(site)
-        once = all(len(same) == 1 or most_on_a_path(self.body, same) == 1 for same in children.values())
-        return once and not self._seeks_goal()
+            if callee(site) != "map":
+                if not (links := tuple(link for name, a in changed.items() if (link := self._link(name, a, site)))):
+                    return None
+                children.setdefault(links, []).append(site)
+        return children
+
+    def _skips_a_level(self, children: Iterable[tuple[Node, ...]]) -> bool:
+        """Whether it goes to a grandchild as well as to the child, and so comes to it by two ways."""
+        fields = {link for links in children for link in links if link.kind == "attribute"}
+        owners = {link[0] for link in fields}
+        loops = [loop for loop in self.body.find("for") if loop[0] in owners]
+        return bool(fields & owners) or any(fields & set(loop[1].children) for loop in loops)
 
     def _link(self, name: str, passed: Node, site: Node) -> Node | None:
         """The field, row or element of parameter `name` that its next value comes from."""
+        for loop in self.loops_around(site):
+            # Of all the records, those whose parent is this one.
+            if loop.kind == "for" and passed.names & loop[0].names and _selects_by(name, loop):
+                return Node("index", "", (loop[1], passed))
         if passed.kind == "name":
             for loop in self.loops_around(site):
                 if loop.kind == "for" and passed.text in loop[0].names:
                     source = loop[1]
+                    if source.kind in ("tuple", "list") and source.find("binary"):
+                        return None  # moves on a grid, whose paths meet
                     counted = callee(source) == "range" or source.find("slice")
                     if source.kind == "name" and source.text == name:  # nested lists
                         return Node("index", "", (source, passed))
@@ -119,6 +150,42 @@ class CallTree:
         )
         return not skips_parent and any(t.text == "==" and t[0] in nodes and t[1].names for t in tests)
 
+    def overlaps(self) -> bool:
+        """Whether branching calls redo one another's work: they count through a range, or follow the same links."""
+        if not self.changes:
+            return any(mutations(self.body, POPS)) or any(t.kind == "index" for t, _ in assignments(self.body))
+        origins = (
+            origin
+            for passed in self.changes.values()
+            for argument in passed
+            for origin in sources(argument, self.body) + self._looped(argument)
+        )
+        steps = any(o.find("binary", "slice", "comprehension", "star") or callee(o) in _COUNTS for o in origins)
+        return (steps or self._children() is not None) and not self.takes_apart()
+
+    def takes_apart(self) -> bool:
+        """Whether each call is on a piece of a structure, which the function tells apart by its type or walks."""
+        pieces = [
+            {name for name, argument in changed.items() if self._is_piece(argument, name)} for changed in self.passed
+        ]
+        typed = any(callee(call) in ("isinstance", "type", "getattr", "hasattr") for call in self.body.find("call"))
+        return typed and all(pieces)
+
+    def _looped(self, argument: Node) -> list[Node]:
+        """What the loops that set the names in an argument go through."""
+        loops = [loop for loop in self.body.find("for") if loop[0].names & argument.names]
+        return [source for loop in loops for source in sources(loop[1], self.body)]
+
+    def _is_piece(self, argument: Node, name: str) -> bool:
+        origins = sources(argument, self.body) + self._looped(argument)
+        origins += [deeper for origin in origins for deeper in self._looped(origin)]
+        return not argument.find("binary", "slice") and any(name in origin.names for origin in origins)
+
+    def cuts_where_found(self) -> bool:
+        """Whether the input is cut at an item that is searched for, which may be at either end."""
+        passed = (argument for arguments in self.changes.values() for argument in arguments)
+        return any(callee(source) in ("index", "find") for a in passed for source in sources(a, self.body))
+
     def partitions(self) -> bool:
         """Whether two calls take the two sides of a pivot or a cut, as in quicksort."""
         if len(self.sites) != 2 or any(map(self.loops_around, self.sites)) or self.passed[0] == self.passed[1]:
@@ -133,3 +200,13 @@ class CallTree:
                 return True
         origins = [sources(a, self.body)[-1] if a.kind == "name" else a for side in self.passed for a in side.values()]
         return len(self.changes) == 1 and all(o.kind in ("comprehension", "list", "attribute") for o in origins)
+
+
+def _selects_by(parameter: str, loop: Node) -> bool:
+    """`if record["parent"] == parameter`."""
+    return any(
+        test.text == "==" and one == Node("name", parameter) and other.kind != "name" and other.names & loop[0].names
+        for branch in loop.find("if")
+        for test in branch[0].find("compare")
+        for one, other in (test.children, test.children[::-1])
+    )

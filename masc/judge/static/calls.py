@@ -9,6 +9,7 @@ from masc.judge.static import library, methods, objects, recursion
 from masc.judge.static.call_tree import RecursiveCall
 from masc.judge.static.growth import ONE, N
 from masc.judge.static.ledger import Work
+from masc.judge.static.replays import Replay, replay_for
 from masc.judge.static.syntax import Node
 from masc.judge.static.values import Function, Instance, Kind, LibraryName, Scope, Value, join
 
@@ -35,6 +36,7 @@ class Activation:
     depth: int
     """How many of the ledger's frames lie outside the function."""
     yielded: Value
+    replay: Replay
     result: Value = field(default_factory=lambda: Value(Kind.NOTHING))
     assumed: Value = field(default_factory=lambda: Value(Kind.OPAQUE, N, inner=True))
     """What a recursive call is taken to return."""
@@ -89,17 +91,38 @@ def apply(machine: Machine, function: Value, call: CallSite) -> Value:
 
 
 def _invoke(machine: Machine, function: Function, call: CallSite) -> Value:
-    arguments = _match(machine, function, call)
+    arguments, ledger = _match(machine, function, call), machine.ledger
+    if running := _reenter(machine, call.node, function.definition, call.node, arguments):
+        return running.assumed
+    replay = replay_for(machine, function, arguments.values())
+    if replay.result and replay.is_settled(machine):
+        for reentry in list(replay.reentries.values()):
+            _reenter(machine, call.node, *reentry)
+        ledger.peak = max(ledger.peak, replay.peak)
+        return replay.result if replay.result.inner or replay.result.born < machine.total else replace(replay.result)
+    peak, ledger.peak, replay.reentries = ledger.peak, ONE, {}
+    replay.result = _follow(machine, function, call.node, arguments, replay)
+    replay.runs, replay.peak, ledger.peak = replay.runs + 1, ledger.peak, max(peak, ledger.peak)
+    return replay.result
+
+
+def _reenter(
+    machine: Machine, site: Node, definition: Node, call: Node, arguments: dict[str, Value]
+) -> Activation | None:
+    """Note a call to a function that is already running, if it is. `site` leads to it from the innermost one."""
     for position, running in enumerate(machine.stack):
-        if running.function.definition is function.definition:
-            direct = running is machine.stack[-1]
-            site = call.node if direct else machine.stack[position + 1].site
-            running.recursive_calls.append(RecursiveCall(site, call.node, arguments))
-            return running.assumed
-    ledger = machine.ledger
-    peak, ledger.peak = ledger.peak, ONE
-    first, scope = _run(machine, function, call.node, arguments)
-    own_cost, ledger.peak = ledger.peak / machine.total, max(peak, ledger.peak)
+        if running.function.definition is definition:
+            between = machine.stack[position + 1 :]
+            running.recursive_calls.append(RecursiveCall(between[0].site if between else site, call, arguments))
+            for activation in between:
+                activation.replay.reentries[id(call)] = definition, call, arguments
+            return running
+    return None
+
+
+def _follow(machine: Machine, function: Function, site: Node, arguments: dict[str, Value], replay: Replay) -> Value:
+    first, scope = _run(machine, function, site, arguments, replay)
+    own_cost = machine.ledger.peak / machine.total
     if not first.recursive_calls:
         return first.result
     # The first run found the recursive calls. The second is charged once for each call in the whole tree.
@@ -107,7 +130,7 @@ def _invoke(machine: Machine, function: Function, call: CallSite) -> Value:
         frame, widened = recursion.solve(machine, first, arguments, own_cost)
     assumed = recursion.widen(first.result)
     with machine.ledger.within(frame):
-        second, _ = _run(machine, function, call.node, widened, assumed)
+        second, _ = _run(machine, function, site, widened, replay, assumed)
     result = join(assumed, second.result)
     if result.kind in (Kind.LIST, Kind.STRING) and not result.parts:
         count = frame.step.total / machine.total
@@ -135,10 +158,15 @@ def _match(machine: Machine, function: Function, call: CallSite) -> dict[str, Va
 
 
 def _run(
-    machine: Machine, function: Function, site: Node, arguments: dict[str, Value], assumed: Value | None = None
+    machine: Machine,
+    function: Function,
+    site: Node,
+    arguments: dict[str, Value],
+    replay: Replay,
+    assumed: Value | None = None,
 ) -> tuple[Activation, Scope]:
     body, scope = function.definition[1], Scope(function.scope)
-    activation = Activation(function, site, len(machine.ledger.frames), machine.make(Kind.LIST))
+    activation = Activation(function, site, len(machine.ledger.frames), machine.make(Kind.LIST), replay)
     activation.assumed = assumed or activation.assumed
     machine.stack.append(activation)
     with machine.inside(scope):

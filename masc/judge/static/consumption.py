@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from masc.judge.static import objects
 from masc.judge.static.growth import ONE, Growth, N
-from masc.judge.static.patterns import PUSHES, assignments, is_literal, mutations, root, sources, terms
+from masc.judge.static.patterns import PUSHES, assignments, callee, is_literal, mutations, root, sources, terms
 from masc.judge.static.syntax import Node
 from masc.judge.static.values import Function, Instance, Kind, Scope, Value
 
@@ -45,6 +45,10 @@ def consuming_total(machine: Machine, function: Function, tree: CallTree) -> Gro
     """How many calls there are in all, if each uses up some of the input. The machine is in the function's scope."""
     if _threads_position(machine, tree):
         return machine.total * N
+    for loop in tree.loops_around(tree.sites[0]):
+        shared = loop.kind == "for" and _shared({loop[1]}, function.definition) and loop[1].text not in tree.changes
+        if shared and machine.peek(loop[1]).lazy:
+            return max(machine.total, _starts(machine, loop[1]) * N)
     counted = [name for name in tree.changes if not tree.is_flag(name)]
     for cursor in _shared(_effects(machine, tree.body, machine.scope).cursors, function.definition):
         if cursor.names & tree.changes.keys():
@@ -58,13 +62,13 @@ def consuming_total(machine: Machine, function: Function, tree: CallTree) -> Gro
 def loop_starts(machine: Machine, loop: Node) -> Growth | None:
     """How many times the input starts afresh, for a loop that uses up some of it each time round."""
     running = machine.stack[-1].function.definition if machine.stack else None
-    if any(frame.consumes for frame in machine.ledger.frames) and running and _threads_through(loop, running):
+    if machine.ledger.is_consuming and running and _threads_through(loop, running):
         return ONE
     effects = _effects(machine, loop, machine.scope)
     if loop.kind == "for":
         if machine.peek(loop[1]).lazy:
             return _starts(machine, loop[1])
-        if not any(frame.consumes for frame in machine.ledger.frames):
+        if not machine.ledger.is_consuming:
             return None
         moved = [_effects(machine, s, machine.scope).moved for s in _statements(loop[2]) if s.kind in _SIMPLE]
         cursors = effects.cursors & set().union(*moved)
@@ -93,43 +97,33 @@ def _comes_with(machine: Machine, body: Node, site: Node, cursor: Node) -> bool:
         for statement in block.children
         if statement.kind in (*_SIMPLE, "if", "while")
         if not any(node is site for node in statement.subtree) or statement.kind not in _SIMPLE
-    ) or any(machine.peek(loop[1]).lazy for loop in body.find("for"))
+    )
 
 
 def _threads_position(machine: Machine, tree: CallTree) -> bool:
-    """`left, i = parse(i + 1)`: each call returns where it stopped, and the next begins there."""
-    handed = {name for site in tree.sites for argument in site.children[1:] for name in argument.names}
-    returned = {name for node in tree.body.find("return") for name in node.names}
-    carried: set[Node] = set()
-    for site in tree.sites:
-        targets = {target for target, value in assignments(tree.body) if value is site and target.kind == "name"}
-        carried |= (
-            feeding := {target for target in targets if target.text in handed & returned or target.text in handed}
-        )
-        if not feeding and not any(node[0] is site for node in tree.body.find("return")):
-            if not any(target.text in returned for target in targets):
-                return False
-    read = _effects(machine, tree.body, machine.scope).indexing | {node[0] for node in tree.body.find("index", "slice")}
-    return bool(carried) and any(
-        name.text in tree.parameters or name in carried
-        for name in read
-        if name.kind == "name" and name.text in handed
-        if name in carried or any(carried & set(passed.subtree) for passed in tree.changes.get(name.text, ()))
+    """`left, i = parse(i + 1)`: each call returns where it stopped, or what is left, and the next begins there."""
+    handed = {name for site in tree.sites for argument in site.children[1:] for name in argument.find("name")}
+    returns = tree.body.find("return")
+    passed_on = handed | {name for node in returns for name in node.find("name")}
+    results = [{target for target, value in assignments(tree.body) if value is site} for site in tree.sites]
+    carried = handed & set().union(*results)
+    read = _effects(machine, tree.body, machine.scope).indexing | {node[0] for node in tree.body.find("slice")}
+    positions = {
+        Node("name", name) for name, passed in tree.changes.items() if any(carried & set(p.subtree) for p in passed)
+    }
+    return bool(read & (carried | positions)) and all(
+        targets & passed_on or any(node[0] is site for node in returns)
+        for site, targets in zip(tree.sites, results, strict=True)
     )
 
 
 def _threads_through(loop: Node, function: Node) -> bool:
     """Whether a loop moves on a position that its function was given, and returns."""
     given = {parameter.text for parameter in function[0].children}
-    returned = {name for node in function.find("return") for name in node.names}
-    return any(
-        target.kind == "name"
-        and target.text in returned
-        and target in value.subtree
-        and any(target in node[1].subtree for node in loop.find("index"))
-        and any(source.names & given for source in sources(target, function))
-        for target, value in assignments(loop)
-    )
+    returned = {name for node in function.find("return") for name in node.find("name")}
+    read = {name for node in loop.find("index") for name in node[1].find("name")}
+    moved = {target for target, value in assignments(loop) if target in value.subtree}
+    return any(source.names & given for target in moved & returned & read for source in sources(target, function))
 
 
 def _effects(machine: Machine, node: Node, scope: Scope, receiver: Value | None = None) -> Effects:
@@ -140,33 +134,29 @@ def _effects(machine: Machine, node: Node, scope: Scope, receiver: Value | None 
     found.restored |= {container for container, _ in mutations(node, PUSHES | {"seek"})}
     writes = list(assignments(node))
     for target, value in writes:
+        if value == target:
+            continue
         if (1, target) in terms(value) and all(sign > 0 for sign, _ in terms(value)):
             found.advanced.add(target)
         elif value.kind == "slice" and value[0] == target:
             found.taken.add(target)
-        elif (1, target) in terms(value) and len(terms(value)) > 1:
-            # Counting down is as good, but not along with counting up.
-            both = any(t == target and v != value for t, v in writes)
-            (found.restored if both or (target.kind != "name" and _is_raised(machine, target)) else found.advanced).add(
-                target
-            )
-        elif value.kind == "name" or is_literal(value):
+        elif (1, target) in terms(value) and target not in machine.facts.raised:
+            found.advanced.add(target)  # counting down is as good, but not along with counting up
+        elif (1, target) in terms(value) or value.kind == "name" or is_literal(value):
             found.restored.add(target)
     written = {id(target) for target, _ in writes}
     for read in node.find("index", "slice"):
         if id(read) not in written:
             found.indexing |= {t for key in read.children[1:] for s in _origins(key, writes) for _, t in terms(s)}
     for call in node.find("call"):
+        if callee(call) in ("match", "search", "find", "startswith"):
+            found.indexing.update(call.children[2:])
         if call[0] == Node("name", "next") and call.children[1:]:
             found.taken.add(call[1])
         elif isinstance(function := _resolve(call[0], scope, receiver), Function):
             for ours, theirs in zip(found.parts(), _of_function(machine, function).parts(), strict=True):
                 ours |= {_as_seen_by(call, function, place) for place in theirs}
     return found
-
-
-def _is_raised(machine: Machine, target: Node) -> bool:
-    return target in machine.facts.raised
 
 
 def _origins(key: Node, writes: list[tuple[Node, Node]]) -> list[Node]:

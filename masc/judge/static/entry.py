@@ -43,8 +43,9 @@ def set_up(outline: Outline, name: str, *methods: str) -> Machine:
     first, *rest = name.split(".")
     machine = Machine(needed := outline.needed_by([first], [*rest, *methods]))
     for statement in needed.children:
-        machine.attempt(statement)
-    machine.ledger = CostLedger()
+        with machine.setting_up():
+            machine.execute(statement)
+    machine.restart()
     return machine
 
 
@@ -76,7 +77,7 @@ def _run_uncalled(program: Node) -> CostLedger:
     machine = Machine(program)
     machine.execute(program)
     if entries := _uncalled(_functions(machine)):
-        machine.ledger = CostLedger()
+        machine.restart()
     for owner in dict.fromkeys(owner for owner, _ in entries):
         own = [function for other, function in entries if other is owner]
         _enter(machine, owner, own, repeated=_is_structure(owner))
@@ -122,7 +123,8 @@ def _enter(machine: Machine, owner: Instance | None, functions: list[Function], 
     """Call each function once, or for a data structure, each of its methods n times."""
     line = functions[0].definition.line
     if owner:
-        if functions[0].definition.text == "__init__":
+        first = functions[0].definition
+        if first.text == "__init__" or (len(functions) == 1 and first[2].names & {"staticmethod", "classmethod"}):
             instance = replace(owner, kind=Kind.OBJECT)
         elif _is_structure(owner) and not repeated:
             instance = inputs.used_instance(machine, owner)

@@ -37,6 +37,9 @@ def explain(ledger: CostLedger) -> Analysis:
     trail = min(trails, key=lambda steps: _ORDER.index(_leading(steps).work), default=())
     if ledger.worst.degree > MAX_DEGREE:
         raise Unsure(f"its bounds multiply to a degree above {MAX_DEGREE}, which is more likely a misreading")
+    guesses = [step.line for step in trail if step.guessed]
+    if len(guesses) > 1 and ledger.worst.degree > 3:
+        raise Unsure(f"the nested loops on lines {guesses[0]} and {guesses[1]} have no evident bound")
     found = {behaviour for steps in trails for behaviour in _mechanisms(steps)}
     return Analysis(
         complexity=ledger.worst.complexity,

@@ -84,6 +84,7 @@ def emit(machine: Machine, container: Value, node: Node) -> None:
     """Add one element, or with a star every element, to a container under construction."""
     value = machine.evaluate(node)
     if node.kind == "star":
+        value.pooled |= container.kind is Kind.DICT and value.kind is Kind.OPAQUE and value.inner  # a record
         operators.extend(machine, container, value, node.line)
     elif container.kind is Kind.DICT and len(value.parts) == 2:
         container.hold(value.parts[1])
@@ -138,6 +139,8 @@ def _index(machine: Machine, node: Node) -> Value:
         return container.parts[int(key.literal)]
     if container.kind is Kind.DICT and container.item and container.item.born > container.born:
         assignment.add_key(machine, container, key)  # a defaultdict makes the row it is asked for
+    if container.inner and container.born == ONE and key.text and container.kind in (Kind.OPAQUE, Kind.DICT):
+        container.pooled = True  # read by name, so a record
     if container.kind is Kind.OPAQUE and container.inner and key.literal is not None:
         container.pooled |= not machine.reader.has_grid  # read by position, so a record and not a row
     return container.element() if container.sized else Value(Kind.OPAQUE, N, inner=True)

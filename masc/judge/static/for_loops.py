@@ -50,6 +50,11 @@ def run(machine: Machine, loop: Node) -> Value:
     with machine.ledger.within(frame, free=only_parses(machine, loop, iterable)):
         assignment.bind(machine, target, member)
         machine.repeat(body)
+    for held, call in mutations(body, frozenset({"append"})) if iterable.kind is Kind.LIST else ():
+        # A list that is rebuilt entry by entry descends from the old one, as a comprehension's does.
+        copy = machine.peek(held) if held.kind == "name" and call.names & target.names else iterable
+        if copy is not iterable and copy.born == machine.total > ONE:
+            copy.copy_of = copy.copy_of or iterable
     return iterable
 
 
@@ -71,12 +76,13 @@ def _trips(machine: Machine, loop: Node, iterable: Value) -> tuple[Growth, Work]
         outer[1] == source or (source.kind == "index" and any(row == source for row, _ in mutations(outer, PUSHES)))
         for outer in enclosing
     )
+    revisited |= _is_asked_for(machine, source)
     if iterable.pooled and iterable.kind is not Kind.STRING and revisited:
         return iterable.size, Work.PAIRS
     if worklists.drains_frontier(machine, source) or (machine.total >= N and _lists_neighbours(machine, loop)):
         return ONE, Work.TRAVERSAL
     trips = machine.extent(iterable) if iterable.sized else N
-    shared = iterable.lazy or any(frame.consumes for frame in machine.ledger.frames)
+    shared = iterable.lazy or machine.ledger.is_consuming
     if shared and trips == N and (starts := consumption.loop_starts(machine, loop)):
         return starts * N / machine.total, Work.POINTERS
     if counted and trips >= N and _counts_masks(machine, loop):
@@ -94,6 +100,14 @@ def _trips(machine: Machine, loop: Node, iterable: Value) -> tuple[Growth, Work]
     if _stops_at_root(target, body):
         trips = min(trips, N.power(0.5))
     return trips, _purpose(machine, loop, iterable, trips)
+
+
+def _is_asked_for(machine: Machine, row: Node) -> bool:
+    """Whether a data structure's caller chooses the row, and so may choose the same one every time."""
+    frames, stack = machine.ledger.frames, machine.stack
+    if row.kind != "index" or not len(stack) == len(frames) == 1 or stack[0].site is not stack[0].function.definition:
+        return False
+    return stack[0].depth == 1 and any(p.text == row[1].text for p in stack[0].function.definition[0].children)
 
 
 def _simple_statements(body: Node) -> list[Node]:
@@ -122,7 +136,8 @@ def _lists_neighbours(machine: Machine, loop: Node) -> bool:
         source = source[0][0] if source[0].kind == "attribute" else source.children[:2][-1]
     if source.kind == "name" and machine.stack and machine.peek(source).kind is Kind.OPAQUE:
         function = machine.stack[-1].function.definition  # recursion into nested lists
-        nested = any(callee(call) == function.text and call.children[1:] == (target,) for call in body.find("call"))
+        again = [call for call in body.find("call") if callee(call) == function.text]
+        nested = any(a.kind == "name" and a.text in target.names for call in again for a in call.children[1:])
         return nested and any(parameter.text == source.text for parameter in function[0].children)
     if source.kind not in ("index", "attribute") and callee(source) != "get":
         return False

@@ -38,8 +38,9 @@ def new_instance(machine: Machine, owner: Instance) -> Instance:
 
 def used_instance(machine: Machine, owner: Instance) -> Instance:
     """An object that has been in use: what began empty holds n items, and what began at zero has reached n."""
-    with machine.ledger.muted():
-        instance = new_instance(machine, owner)
+    instance = replace(owner, kind=Kind.OBJECT)
+    with machine.setting_up():
+        new_instance(machine, owner)
     pending, seen = [instance.fields], {id(instance.fields)}
     while pending:
         fields = pending.pop()
@@ -67,7 +68,7 @@ def _annotated(machine: Machine, words: list[str], inner: bool = False) -> Value
     if kind is Kind.NUMBER:
         return number(N)
     value = Value(kind, ONE if inner and name.lower() == "tuple" else N, inner=inner)
-    value.pooled = inner and kind is Kind.STRING and not machine.reader.has_grid
+    value.pooled = inner and kind in (Kind.STRING, Kind.DICT) and not machine.reader.has_grid
     if kind is Kind.DICT:
         value.key, value.item = _annotated(machine, words[1:2], True), _annotated(machine, words[2:], True)
     elif kind in (Kind.LIST, Kind.SET):

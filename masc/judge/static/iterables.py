@@ -42,6 +42,7 @@ def _collect(machine: Machine, name: str, call: CallSite) -> Value:
     kind = {"set": Kind.SET, "frozenset": Kind.SET, "copy": source.kind, "deepcopy": source.kind}.get(name, Kind.LIST)
     if name in ("Counter", "dict", "OrderedDict", "fromkeys"):
         kind = Kind.DICT
+    source.pooled |= name == "dict" and source.kind is Kind.OPAQUE and source.inner  # a record
     if name == "bytearray" and source.kind is Kind.NUMBER:
         source = machine.make(Kind.LIST, source.size, number())
     result = machine.make(kind, machine.extent(source) if source.sized else ONE)

@@ -55,6 +55,7 @@ class Step:
     work: Work
     line: int
     reason: str
+    guessed: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,6 @@ class CostFrame:
     loop: Node = EMPTY
     frontier: frozenset[str] = frozenset()
     """In a traversal, the names of its work list."""
-    consumes: bool = False
-    """A recursion in which every call uses up some of the input."""
 
 
 class CostLedger:
@@ -77,11 +76,16 @@ class CostLedger:
         """Work that names a strategy but adds no cost, such as an amortised loop."""
         self.peak = ONE
         """The dearest total since a caller last reset it."""
-        self._muted = False
+        self.is_muted = False
 
     @property
     def total(self) -> Growth:
         return self.frames[-1].step.total if self.frames else ONE
+
+    @property
+    def is_consuming(self) -> bool:
+        """Whether this is inside a recursion in which every call uses up some of the input."""
+        return any(frame.step.work is Work.DESCENT for frame in self.frames)
 
     def charge(self, cost: Growth, work: Work, line: int, reason: str) -> None:
         """Record an operation that costs `cost` each time the current line runs."""
@@ -103,15 +107,15 @@ class CostLedger:
 
     @contextmanager
     def muted(self) -> Iterator[None]:
-        before, self._muted = self._muted, True
+        before, self.is_muted = self.is_muted, True
         try:
             yield
         finally:
-            self._muted = before
+            self.is_muted = before
 
     def _record(self, last: Step) -> None:
         self.peak = max(self.peak, last.total)
-        if self._muted or last.total < self.worst:
+        if self.is_muted or last.total < self.worst:
             return
         if last.total > self.worst:
             self.worst, self.trails = last.total, {}

@@ -34,7 +34,9 @@ def apply(machine: Machine, dotted: str, call: CallSite) -> Value:
     size = max((value.size for value in call.arguments if value.sized and not value.inner), default=ONE)
     standard = module in sys.stdlib_module_names or hasattr(builtins, module)
     if size > ONE and not standard and not name[0].isupper() and any(a.kind > Kind.NUMBER for a in call.arguments):
-        raise Unsure(f"the cost of {dotted} on line {call.node.line} is not known")
+        if machine.ledger.is_muted:
+            return Value(Kind.OPAQUE, N)
+        raise Unsure(f"the cost of {dotted.lstrip('.')} on line {call.node.line} is not known")
     if name[0].isupper() and not standard:
         return Value(Kind.OPAQUE, N, inner=True)  # a node class that the judge supplies, such as ListNode
     return number(max((value.size for value in call.arguments), default=ONE))

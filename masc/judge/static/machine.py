@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -14,11 +14,12 @@ from masc.judge.static.growth import ONE, Growth, N
 from masc.judge.static.ledger import CostFrame, CostLedger, Step, Work
 from masc.judge.static.patterns import assignments, callee, ending, is_empty, leaves_loop
 from masc.judge.static.reading import Reader
+from masc.judge.static.replays import Replay
 from masc.judge.static.syntax import Node, Unsure
 from masc.judge.static.values import Binding, Function, Instance, Kind, LibraryName, Scope, Value, join
 
 MAX_STEPS = 100_000
-_SET_UP_STEPS = 5_000
+_SET_UP_STEPS = 2_000
 _LOOKAHEAD = 6
 
 
@@ -36,6 +37,7 @@ class Machine:
         self._widenings = 0
         self.effects: dict[int, Effects] = {}
         """Those of each function that has been asked about."""
+        self.replays: dict[Hashable, Replay] = {}
         self.steps, self.max_steps = 0, MAX_STEPS
 
     @property
@@ -64,12 +66,18 @@ class Machine:
     def attribute(self, owner: Value, node: Node) -> Value:
         return expressions.attribute(self, owner, node)
 
-    def attempt(self, statement: Node) -> None:
-        """Run a statement of the set-up. One that cannot be followed leaves its names undefined."""
-        self.max_steps = self.steps + _SET_UP_STEPS
-        with suppress(Unsure):
-            self.execute(statement)
-        self.stack, self.outputs, self.max_steps = [], [], MAX_STEPS
+    @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """Run code for what it defines, at no cost. What cannot be followed in a few steps stays undefined."""
+        limit, stack, outputs = self.max_steps, self.stack[:], self.outputs[:]
+        self.max_steps = min(limit, self.steps + _SET_UP_STEPS)
+        with suppress(Unsure), self.ledger.muted():
+            yield
+        self.max_steps, self.stack, self.outputs = limit, stack, outputs
+
+    def restart(self) -> None:
+        """Count costs from here, keeping what has been defined."""
+        self.ledger, self.replays = CostLedger(), {}
 
     def peek(self, node: Node) -> Value:
         """Evaluate without charging, for an expression that is charged elsewhere."""
@@ -115,6 +123,7 @@ class Machine:
         """A sequence that descends from one extended at this same site gets longer every time."""
         ancestor, value.extended_at = value.copy_of, site
         while ancestor and ancestor.extended_at is not site:
+            self.spend(1)
             ancestor = ancestor.copy_of
         if ancestor and value.size < min(self.total, N):
             value.size = min(self.total, N)

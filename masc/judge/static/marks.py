@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from masc.judge.static.growth import EXPONENTIAL, ONE, Growth, N
-from masc.judge.static.patterns import assignments, callee, is_literal, mutations, root, sources, terms
+from masc.judge.static.patterns import PUSHES, assignments, callee, is_literal, mutations, root, sources, terms
 from masc.judge.static.syntax import EMPTY, PERHAPS, Node
 
 if TYPE_CHECKING:
@@ -38,6 +38,12 @@ def marks(body: Node) -> list[Mark]:
         (Node("index", "", (container, call[1]), call.line), EMPTY)
         for container, call in mutations(body, frozenset({"add", "append"}))
         if len(call.children) == 2 and (callee(call) == "add" or _is_searched(container, tests))
+    ]
+    refilled = {container for container, _ in mutations(body, PUSHES)}
+    writes += [  # crossing a state off those that remain
+        (Node("index", "", (container, call[1]), call.line), EMPTY)
+        for container, call in mutations(body, frozenset({"remove", "discard"}))
+        if len(call.children) == 2 and container not in refilled and _is_searched(container, tests)
     ]
     found = (Mark(root(target), _coordinates(target, body), value, target.line) for target, value in writes)
     return [mark for mark in found if mark.coordinates and mark.container in tested]

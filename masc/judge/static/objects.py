@@ -9,7 +9,7 @@ from masc.judge.static import calls
 from masc.judge.static.growth import N
 from masc.judge.static.patterns import assignments
 from masc.judge.static.syntax import Node, Unsure
-from masc.judge.static.values import Function, Instance, Kind, LibraryName, Scope, Value
+from masc.judge.static.values import Function, Instance, Kind, Scope, Value
 
 if TYPE_CHECKING:
     from masc.judge.static.machine import Machine
@@ -53,7 +53,7 @@ def bound(function: Function, receiver: Instance) -> Function:
 def attribute(machine: Machine, owner: Instance, node: Node) -> Value:
     found = owner.fields.get(node.text) or _set_elsewhere(machine, owner, node.text)
     if not isinstance(found, Function):
-        return found or LibraryName(Kind.CALLABLE, name=node.text, receiver=Value(Kind.OPAQUE, N, inner=True))
+        return found or machine.attribute(Value(Kind.OPAQUE, N, inner=True), node)
     found, decorators = bound(found, owner), found.definition[2]
     if found.receiver and (decorators.names | decorators.attributes) & _PROPERTIES:
         return calls.apply(machine, found, calls.CallSite(node, []))

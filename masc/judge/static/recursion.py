@@ -14,7 +14,7 @@ from masc.judge.static.growth import EXPONENTIAL, LOG, ONE, Growth, N
 from masc.judge.static.ledger import CostFrame, Step, Work
 from masc.judge.static.marks import Mark, marked_total, marks, ranges_over_subsets
 from masc.judge.static.patterns import POPS, assignments, is_literal, mutations, root, sources
-from masc.judge.static.syntax import Node
+from masc.judge.static.syntax import Node, Unsure
 from masc.judge.static.values import Function, Kind, Value, join
 
 if TYPE_CHECKING:
@@ -32,23 +32,29 @@ def solve(
     machine.survey(first.function.definition[1])
     machine.spend(len(first.recursive_calls) ** 2)
     tree = CallTree(first.function, first.recursive_calls)
-    if _has_fixed_depth(machine, tree, arguments):
-        count, work, reason = ONE, Work.RECURSION, "recurses to a fixed depth"
-    else:
-        count, work, reason = _count_calls(machine, tree, own_cost)
+    counted, work, reason = (
+        (ONE, Work.RECURSION, "recurses to a fixed depth")
+        if _has_fixed_depth(machine, tree, arguments)
+        else _count_calls(machine, tree, own_cost)
+    )
+    count = counted or EXPONENTIAL
     step = Step(machine.total * count, work, tree.line, f"{reason}: O({count})")
     if (cached := _remembered(machine, first.function, tree)) and cached.total <= step.total:
         step = cached
-    consumed = consuming_total(machine, first.function, tree) if count >= N and work is not Work.TRAVERSAL else None
-    if consumes := consumed is not None and consumed <= step.total and step is not cached:
-        step = Step(consumed or ONE, Work.DESCENT, tree.line, "each call uses up some of the input")
+    if count >= N and work is not Work.TRAVERSAL and step is not cached:
+        if total := consuming_total(machine, first.function, tree):
+            step = Step(total, Work.DESCENT, tree.line, "each call uses up some of the input")
+        elif counted is None and tree.takes_apart():
+            step = Step(machine.total * N, Work.TRAVERSAL, tree.line, "visits each part of its argument once")
+        elif counted is None:
+            raise Unsure(f"the recursion on line {tree.line} has no evident bound")
     widened = dict(arguments)
     for name in tree.changes:
         for call in first.recursive_calls:
             widened[name] = join(widened[name], call.arguments[name])
         if count > ONE and not tree.is_flag(name):
             widened[name] = widen(widened[name])
-    return CostFrame(step, consumes=consumes), widened
+    return CostFrame(step), widened
 
 
 def widen(value: Value) -> Value:
@@ -59,7 +65,8 @@ def widen(value: Value) -> Value:
     return value
 
 
-def _count_calls(machine: Machine, tree: CallTree, own_cost: Growth) -> tuple[Growth, Work, str]:
+def _count_calls(machine: Machine, tree: CallTree, own_cost: Growth) -> tuple[Growth | None, Work, str]:
+    """The count is None if the calls branch, and nothing shows how they end."""
     if tree.branches <= 1:
         if tree.halves():
             return LOG, Work.BINARY_SEARCH if len(tree.sites) > 1 else Work.HALVING, "halves its argument"
@@ -76,9 +83,11 @@ def _count_calls(machine: Machine, tree: CallTree, own_cost: Growth) -> tuple[Gr
         if tree.prunes_by_range():
             return LOG, Work.DIVIDE, "descends only along the two ends of a range"
         # The master theorem: if one call costs n, each of the log n levels costs n in all.
-        if own_cost >= N and tree.branches == 2:
+        if own_cost >= N and tree.branches == 2 and not tree.cuts_where_found():
             return LOG, Work.DIVIDE, "splits its input, level by level"
         return N.power(round(math.log2(tree.branches), 2)), Work.DIVIDE, "splits its input down to single items"
+    if not (undone or tree.overlaps()):
+        return None, Work.BRANCHING, ""
     tries = undone or any(mutations(tree.body, POPS)) or tree.loops_around(tree.sites[0])
     return EXPONENTIAL, Work.BACKTRACKING if tries else Work.BRANCHING, "branches and remembers nothing"
 

@@ -8,6 +8,7 @@ from functools import partial
 from masc.judge.static import entry
 from masc.judge.static.explain import explain
 from masc.judge.static.ledger import CostLedger
+from masc.judge.static.machine import MAX_STEPS
 from masc.judge.static.metrics import metrics_of
 from masc.judge.static.outline import Definition, Outline
 from masc.judge.static.parsing import parse
@@ -16,8 +17,8 @@ from masc.judge.verdict import Analysis, Complexity
 from masc.python_source import parse_module
 
 MAX_MODULE_CHARACTERS = 1_000_000
-MAX_FUNCTION_STEPS = 30_000
-MAX_MODULE_STEPS = 1_000_000
+_FUNCTION_STEPS, _MODULE_STEPS = 15_000, 300_000
+_HURRIED_STEPS, _LAST_STEP = 1_500, 1_500_000
 
 _UNREADABLE = (Unsure, RecursionError, LookupError, ValueError, ArithmeticError)
 
@@ -60,26 +61,12 @@ def analyse_module(source: str) -> ModuleAnalysis:
         metrics, own_metrics = metrics_of(tree), [metrics_of(trees[d.node.line]) for d in outline.definitions]
     except _UNREADABLE as error:
         return ModuleAnalysis(**dict(_unknown(error)))
-    left = MAX_MODULE_STEPS
-
-    def cost(definition: Definition) -> CostLedger:
-        nonlocal left
-        if left <= 0:
-            raise Unsure(f"the module's {MAX_MODULE_STEPS:,} steps were spent before this function")
-        machine = entry.set_up(outline, definition.name)
-        try:
-            machine.max_steps = MAX_FUNCTION_STEPS
-            entry.run_definition(machine, definition)
-        finally:
-            left -= machine.steps + machine.reader.size // 4
-        return machine.ledger
-
+    costs = _Costs(outline)
     functions = tuple(
-        FunctionAnalysis(**dict(_attempt(partial(cost, d)), name=d.name, line=d.node.line, metrics=own))
+        FunctionAnalysis(**dict(_attempt(partial(costs.of, d)), name=d.name, line=d.node.line, metrics=own))
         for d, own in zip(outline.definitions, own_metrics, strict=True)
     )
-    if _is_one_program(outline):
-        whole = _attempt(lambda: entry.run(outline.program, None))
+    if whole := _as_one_program(outline):
         holders = (f for e in reversed(whole.lines) for f in functions if _holds(trees[f.line], e.line))
         deciding = next(holders, None)
     else:
@@ -88,19 +75,44 @@ def analyse_module(source: str) -> ModuleAnalysis:
     return ModuleAnalysis(**fields, decided_by=deciding.name if deciding else None, functions=functions)
 
 
+class _Costs:
+    """Shares a module's steps among its functions. Once they are spent, only the simple ones are followed."""
+
+    def __init__(self, outline: Outline) -> None:
+        self._outline, self._spent = outline, 0
+        self._share = min(MAX_STEPS, max(_FUNCTION_STEPS, _MODULE_STEPS // max(len(outline.definitions), 1)))
+
+    def of(self, definition: Definition) -> CostLedger:
+        if self._spent > _LAST_STEP:
+            raise Unsure("the module is too large to follow this far")
+        machine = entry.set_up(self._outline, definition.name)
+        self._spent += machine.steps + machine.reader.size // 4
+        machine.steps, machine.max_steps = 0, self._share if self._spent < _MODULE_STEPS else _HURRIED_STEPS
+        try:
+            entry.run_definition(machine, definition)
+        finally:
+            self._spent += machine.steps
+        return machine.ledger
+
+
 def _holds(function: ast.stmt, line: int) -> bool:
     return function.lineno <= line <= (function.end_lineno or 0)
 
 
-def _is_one_program(outline: Outline) -> bool:
-    """Whether a module is a script that reads input, a `Solution` or one data structure, and not a library."""
-    public = {d.classes[0].text if d.classes else "" for d in outline.definitions if d.is_public}
-    if not outline.definitions or "Solution" in public or (len(public) == 1 and public != {""}):
-        return True
+def _as_one_program(outline: Outline) -> Analysis | None:
+    """The analysis of a script that reads input, a `Solution` or a lone data structure; None for a library."""
+    owners = {d.classes[0].text if d.classes else "" for d in outline.definitions if d.is_public}
     try:
-        return entry.run_script(outline) is not None
-    except _UNREADABLE:
-        return any(node.text in ("input", "stdin") for node in outline.program.find("name", "attribute"))
+        if script := entry.run_script(outline):
+            return _attempt(lambda: script)
+    except _UNREADABLE as error:
+        if any(node.text in ("input", "stdin") for node in outline.program.find("name", "attribute")):
+            return _unknown(error)
+    required = not outline.definitions or "Solution" in owners
+    if required or (len(owners) == 1 and "" not in owners):
+        whole = _attempt(lambda: entry.run(outline.program, None))
+        return whole if required or whole.complexity is not Complexity.UNKNOWN else None
+    return None
 
 
 def _dearest(definitions: list[Definition], functions: tuple[FunctionAnalysis, ...]) -> FunctionAnalysis:

@@ -64,7 +64,14 @@ class Node:
         return frozenset(node.text for node in self.walk() if node.kind == "attribute")
 
     def find(self, *kinds: str) -> list[Node]:
-        return [node for node in self.subtree if node.kind in kinds]
+        """The caller must not change the list, which is kept for the next."""
+        if kinds not in self._found:
+            self._found[kinds] = [node for node in self.subtree if node.kind in kinds]
+        return self._found[kinds]
+
+    @cached_property
+    def _found(self) -> dict[tuple[str, ...], list[Node]]:
+        return {}
 
     def walk(self) -> Iterator[Node]:
         """Like `subtree`, but enters nested definitions."""

@@ -51,11 +51,10 @@ class _Loop:
         if self._is_paid_for():
             return self._runs(ONE, Work.POINTERS)
         frame = self._bound(self.test)
-        if (not frame or frame.step.total > machine.total >= N) and (
-            starts := consumption.loop_starts(machine, self.loop)
-        ):
-            used_up = self._runs(N, Work.POINTERS, starts)
-            frame = frame if frame and frame.step.total <= used_up.step.total else used_up
+        if machine.total >= N and (frame is None or machine.ledger.is_consuming):
+            starts = consumption.loop_starts(machine, self.loop)
+            if starts and (frame is None or starts * N < frame.step.total):
+                return self._runs(N, Work.POINTERS, starts)
         if frame:
             return frame
         exits = [branch[0] for branch in self.body.find("if") if any(map(self._stops, branch.children[1:]))]
@@ -67,7 +66,7 @@ class _Loop:
         can_stop = self.test.names & {name for target in self.moves for name in target.names}
         if not (can_stop or exits or self.loop.find("break", "return", "call")):
             raise Unsure(f"nothing ends the loop on line {self.loop.line}")
-        step = Step(machine.total * N, self._plain, self.loop.line, "has no evident bound; taken as O(n) times")
+        step = Step(machine.total * N, self._plain, self.loop.line, "has no evident bound; taken as O(n) times", True)
         return CostFrame(step, self.loop)
 
     def _feeding(self, *tests: Node) -> set[str]:
@@ -104,6 +103,8 @@ class _Loop:
         if any(queue.text in outer.frontier for queue, _ in mutations(self.body, PUSHES)):
             return True
         pointers = {target for target in self.moves if target.kind == "name" and target in self.test.subtree}
+        if self._resumes(outer.loop) or self._settles(outer.loop):
+            return True
         if outer.loop.kind == "while":
             # A run is scanned, and the outer index jumps to its end.
             return any(
@@ -112,6 +113,7 @@ class _Loop:
                 if statement.kind in ("assign", "update")
                 for target, value in assignments(statement)
                 for pointer in pointers
+                if all(target in start.subtree for start in self._starts(pointer, outer.loop))
             )
         # A chain of stored fallbacks is shortened for the next search, as in Knuth-Morris-Pratt.
         tables = {(v[0], p) for p in pointers for v in self.moves[p] if v.kind == "index" and p in v[1].subtree}
@@ -122,6 +124,44 @@ class _Loop:
             test.text in ("in", "not in") and test[1] == self.test[1] and test[0].kind == "binary"
             for branch in outer.loop.find("if")
             for test in branch[0].find("compare")
+        )
+
+    def _starts(self, pointer: Node, outer: Node) -> list[Node]:
+        """What an enclosing loop sets a pointer to, before this one moves it."""
+        return [value for target, value in assignments(outer) if target == pointer and pointer not in value.subtree]
+
+    def _resumes(self, outer: Node) -> bool:
+        """Whether the loop starts from how far it got before, which is stored, as in Manacher's algorithm."""
+        for pointer in filter(self._is_stepped, self.moves):
+            stores = {
+                root(t)
+                for t, v in assignments(outer)
+                if t != root(pointer) and (1, pointer) in terms(v) and t != pointer
+            }
+            for start in self._starts(pointer, outer):
+                reads = {part for call in start.find("call") if callee(call) in ("min", "get") for part in call.subtree}
+                if stores & reads:
+                    return True
+        return False
+
+    def _settles(self, outer: Node) -> bool:
+        """Whether it walks to the first node already seen, and all that it passes are then marked as seen."""
+        for test in self.test.find("compare"):
+            if test.text == "not in" and test[0] in self.moves and not self._starts(test[1], outer):
+                trails = {held for held, call in mutations(self.body, PUSHES) if call[-1] == test[0]}
+                for loop in outer.find("for"):
+                    filled = {root(t) for t, _ in assignments(loop)} | {held for held, _ in mutations(loop, PUSHES)}
+                    if loop is not outer and trails & set(loop[1].subtree) and test[1] in filled:
+                        return True
+        return False
+
+    def _is_poured_back(self, source: Node) -> bool:
+        """Whether what this loop moves out of a container, another in its function moves back."""
+        filled = {held for held, _ in mutations(self.body, PUSHES)}
+        loops = self.machine.stack[-1].function.definition.find("while") if self.machine.stack else []
+        return any(
+            loop is not self.loop and loop[0] in filled and any(held == source for held, _ in mutations(loop, PUSHES))
+            for loop in loops
         )
 
     def _bound(self, test: Node) -> CostFrame | None:
@@ -170,7 +210,8 @@ class _Loop:
             if replaced or (node in popped and (node in pushed or extended)):
                 return worklists.traversal(self.machine, self.loop, node)
             if node in popped:
-                return self._runs(self.machine.extent(held), Work.STACK, held.born)
+                starts = None if self._is_poured_back(node) else held.born
+                return self._runs(self.machine.extent(held), Work.STACK, starts)
             if node in pushed and not values:
                 return self._runs(max(N, self._limit(test, [])), self._plain, held.born)
         return None
