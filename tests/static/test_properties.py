@@ -111,7 +111,7 @@ def test_nesting_adds_degrees_and_sequence_takes_the_largest(loops, statements):
     for depth, loop in enumerate(loops):
         body = loop.format(v=f"i{depth}") + "\n" + textwrap.indent(body, "    ")
     expected = sum(map(LOOPS.get, loops)) + max(map(STATEMENTS.get, statements))
-    assert analyse("def f(a):\n" + textwrap.indent(body, "    ")).degree == expected
+    assert analyse("def f(a):\n" + textwrap.indent(body, "    ")).degree == (expected if expected <= 5 else None)
 
 
 @given(growths, growths, growths)

@@ -22,7 +22,7 @@ REFUSED = {
         "".join(f"def f{i}(a): return f{i + 1}([a]) + f{i + 1}([a])\n" for i in range(25)) + "f25 = len",
         "intricate",
     ),
-    "absurd degree": ("def f(n):\n" + "    n = n * n\n" * 12 + "    return list(range(n))", "degree above 6"),
+    "absurd degree": ("def f(n):\n" + "    n = n * n\n" * 12 + "    return list(range(n))", "degree above 5"),
     "a heap of guesses": (
         "def f(a):\n" + "".join(" " * i + f"while a.test{i}():\n" for i in range(1, 5)) + "     a.step()",
         "loops on lines 2 and 3 have no evident bound",

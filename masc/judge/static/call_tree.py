@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from masc.judge.static.patterns import (
     POPS,
+    PUSHES,
     assignments,
     callee,
     is_literal,
@@ -17,7 +18,7 @@ from masc.judge.static.patterns import (
 from masc.judge.static.syntax import Node
 from masc.judge.static.values import Function, Kind, Value
 
-_COUNTS = ("range", "enumerate")
+_STEPS = ("range", "enumerate", "replace", "removeprefix", "removesuffix", "difference", "union", "copy")
 
 
 @dataclass(frozen=True)
@@ -152,15 +153,20 @@ class CallTree:
 
     def overlaps(self) -> bool:
         """Whether branching calls redo one another's work: they count through a range, or follow the same links."""
-        if not self.changes:
-            return any(mutations(self.body, POPS)) or any(t.kind == "index" for t, _ in assignments(self.body))
+        if not self.changes:  # all the state is shared, so something must be changed and changed back
+            cells = [target for target, _ in assignments(self.body) if target.kind == "index"]
+            popped = {held for held, _ in mutations(self.body, POPS)}
+            return len(set(cells)) < len(cells) or any(held in popped for held, _ in mutations(self.body, PUSHES))
+        guards = [node[node.kind == "for"] for node in self.body.find("if", "choice", "while", "for", "logic")]
+        guards += [node[1] for node in self.body.find("index")]  # running off the end stops it too
+        tested = {name for guard in guards for source in sources(guard, self.body) for name in source.names}
         origins = (
             origin
-            for passed in self.changes.values()
-            for argument in passed
+            for name in tested & self.changes.keys()
+            for argument in self.changes[name]
             for origin in sources(argument, self.body) + self._looped(argument)
         )
-        steps = any(o.find("binary", "slice", "comprehension", "star") or callee(o) in _COUNTS for o in origins)
+        steps = any(o.find("binary", "slice", "comprehension", "star") or callee(o) in _STEPS for o in origins)
         return (steps or self._children() is not None) and not self.takes_apart()
 
     def takes_apart(self) -> bool:

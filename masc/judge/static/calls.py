@@ -9,7 +9,7 @@ from masc.judge.static import library, methods, objects, recursion
 from masc.judge.static.call_tree import RecursiveCall
 from masc.judge.static.growth import ONE, N
 from masc.judge.static.ledger import Work
-from masc.judge.static.replays import Replay, replay_for
+from masc.judge.static.replays import PastCall, replay_for
 from masc.judge.static.syntax import Node
 from masc.judge.static.values import Function, Instance, Kind, LibraryName, Scope, Value, join
 
@@ -36,7 +36,7 @@ class Activation:
     depth: int
     """How many of the ledger's frames lie outside the function."""
     yielded: Value
-    replay: Replay
+    replay: PastCall
     result: Value = field(default_factory=lambda: Value(Kind.NOTHING))
     assumed: Value = field(default_factory=lambda: Value(Kind.OPAQUE, N, inner=True))
     """What a recursive call is taken to return."""
@@ -120,7 +120,7 @@ def _reenter(
     return None
 
 
-def _follow(machine: Machine, function: Function, site: Node, arguments: dict[str, Value], replay: Replay) -> Value:
+def _follow(machine: Machine, function: Function, site: Node, arguments: dict[str, Value], replay: PastCall) -> Value:
     first, scope = _run(machine, function, site, arguments, replay)
     own_cost = machine.ledger.peak / machine.total
     if not first.recursive_calls:
@@ -162,7 +162,7 @@ def _run(
     function: Function,
     site: Node,
     arguments: dict[str, Value],
-    replay: Replay,
+    replay: PastCall,
     assumed: Value | None = None,
 ) -> tuple[Activation, Scope]:
     body, scope = function.definition[1], Scope(function.scope)

@@ -6,7 +6,7 @@ from masc.judge.static.ledger import CostLedger, Step, Work
 from masc.judge.static.syntax import Unsure
 from masc.judge.verdict import Analysis, Evidence
 
-MAX_DEGREE = 6
+MAX_DEGREE = 5
 _ORDER = list(Work)
 _CHEAP_TECHNIQUES = (Work.TRAVERSAL, Work.UNION_FIND, Work.STACK, Work.POINTERS, Work.HASH)
 _ONE_OFF = (Work.SEARCH, Work.AGGREGATE, Work.SHIFT, Work.COPY)

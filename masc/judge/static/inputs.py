@@ -41,6 +41,7 @@ def used_instance(machine: Machine, owner: Instance) -> Instance:
     instance = replace(owner, kind=Kind.OBJECT)
     with machine.setting_up():
         new_instance(machine, owner)
+    machine.ledger.techniques.clear()  # the initialiser's are not the method's
     pending, seen = [instance.fields], {id(instance.fields)}
     while pending:
         fields = pending.pop()

@@ -10,7 +10,7 @@ from masc.judge.static import calls, spans
 from masc.judge.static.growth import EXPONENTIAL, LOG, ONE, N
 from masc.judge.static.ledger import CostFrame, Step, Work
 from masc.judge.static.patterns import callee
-from masc.judge.static.rules import Rules
+from masc.judge.static.rules import RuleTable
 from masc.judge.static.syntax import EMPTY
 from masc.judge.static.values import Kind, LibraryName, Value, join, join_all, number, record
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from masc.judge.static.calls import CallSite
     from masc.judge.static.machine import Machine
 
-FUNCTIONS: Rules[Callable[[Machine, str, CallSite], Value]] = Rules()
+FUNCTIONS: RuleTable[Callable[[Machine, str, CallSite], Value]] = RuleTable()
 
 
 @FUNCTIONS.register("range xrange")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from masc.judge.static import calls, iterables, methods, objects, operators, regexes
 from masc.judge.static.growth import EXPONENTIAL, ONE, N
 from masc.judge.static.ledger import Work
-from masc.judge.static.rules import Rules
+from masc.judge.static.rules import RuleTable
 from masc.judge.static.syntax import Unsure
 from masc.judge.static.values import Kind, LibraryName, Value, number, record
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from masc.judge.static.calls import CallSite
     from masc.judge.static.machine import Machine
 
-FUNCTIONS: Rules[Callable[[Machine, str, CallSite], Value]] = Rules()
+FUNCTIONS: RuleTable[Callable[[Machine, str, CallSite], Value]] = RuleTable()
 
 
 def apply(machine: Machine, dotted: str, call: CallSite) -> Value:

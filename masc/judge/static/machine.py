@@ -14,7 +14,7 @@ from masc.judge.static.growth import ONE, Growth, N
 from masc.judge.static.ledger import CostFrame, CostLedger, Step, Work
 from masc.judge.static.patterns import assignments, callee, ending, is_empty, leaves_loop
 from masc.judge.static.reading import Reader
-from masc.judge.static.replays import Replay
+from masc.judge.static.replays import PastCall
 from masc.judge.static.syntax import Node, Unsure
 from masc.judge.static.values import Binding, Function, Instance, Kind, LibraryName, Scope, Value, join
 
@@ -37,7 +37,7 @@ class Machine:
         self._widenings = 0
         self.effects: dict[int, Effects] = {}
         """Those of each function that has been asked about."""
-        self.replays: dict[Hashable, Replay] = {}
+        self.replays: dict[Hashable, PastCall] = {}
         self.steps, self.max_steps = 0, MAX_STEPS
 
     @property

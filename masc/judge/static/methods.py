@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from masc.judge.static import assignment, iterables, operators
 from masc.judge.static.growth import LOG, ONE, N
 from masc.judge.static.ledger import Work
-from masc.judge.static.rules import Rules
+from masc.judge.static.rules import RuleTable
 from masc.judge.static.values import Kind, Value, join, number, record
 
 if TYPE_CHECKING:
     from masc.judge.static.calls import CallSite
     from masc.judge.static.machine import Machine
 
-METHODS: Rules[Callable[[Machine, str, Value, CallSite], Value]] = Rules()
+METHODS: RuleTable[Callable[[Machine, str, Value, CallSite], Value]] = RuleTable()
 
 
 @METHODS.register("append appendleft add put insert")

@@ -29,9 +29,9 @@ def define_class(machine: Machine, node: Node) -> None:
             if not (member.kind == "def" and member[2].attributes & {"setter", "deleter"}):
                 machine.execute(member)
     for name, binding in scope.bindings.items():
-        value = binding.value
-        is_method = isinstance(value, Function) and value.scope is scope
-        defined.fields[name] = as_method(defined, value.definition, machine.scope) if is_method else value
+        defined.fields[name] = value = binding.value
+        if isinstance(value, Function) and value.scope is scope:
+            defined.fields[name] = as_method(defined, value.definition, machine.scope)
     machine.classes.append(defined)
     machine.define(node.text, defined)
 

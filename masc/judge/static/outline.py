@@ -32,8 +32,9 @@ class Outline:
         self.definitions = list(_definitions(program, ()))
         """Every function and method. One inside a function is part of that function."""
         self._providers: dict[str, list[Node]] = {}
+        imported = {statement.text for statement in self._statements if statement.kind == "import"}
         for statement in self._statements:
-            for name in _provided(statement):
+            for name in _provided(statement, imported):
                 self._providers.setdefault(name, []).append(statement)
 
     def script(self) -> Node:
@@ -95,12 +96,13 @@ def _definitions(block: Node, classes: tuple[Node, ...]) -> Iterator[Definition]
             yield Definition(node, classes)
 
 
-def _provided(statement: Node) -> set[str]:
+def _provided(statement: Node, imported: set[str]) -> set[str]:
     """The names that a statement binds, or whose containers it may fill."""
     if statement.kind in ("def", "class", "import"):
         return {statement.text}
     changed = [target for target, _ in assignments(statement)]
-    changed += [call[0][0] for call in statement.find("call") if call[0].kind == "attribute"]
+    receivers = (call[0][0] for call in statement.find("call") if call[0].kind == "attribute")
+    changed += [receiver for receiver in receivers if not receiver.names & imported]
     return {name for node in changed for name in root(node).names}
 
 

@@ -30,7 +30,7 @@ def solve(
     `first` is one run of the body with its recursive calls left out, and `own_cost` is what that cost.
     """
     machine.survey(first.function.definition[1])
-    machine.spend(len(first.recursive_calls) ** 2)
+    machine.spend(len({(id(one.site), id(one.call)) for one in first.recursive_calls}) ** 2)
     tree = CallTree(first.function, first.recursive_calls)
     counted, work, reason = (
         (ONE, Work.RECURSION, "recurses to a fixed depth")

@@ -18,7 +18,7 @@ _SETTLING_RUNS = 2  # as for a loop's body, the second run sees what the first h
 
 
 @dataclass
-class Replay:
+class PastCall:
     """The latest of the calls that were alike."""
 
     runs: int = 0
@@ -33,12 +33,12 @@ class Replay:
         return self.runs >= _SETTLING_RUNS and machine.steps > _EXACT_STEPS and same_callers
 
 
-def replay_for(machine: Machine, function: Function, arguments: Iterable[Value]) -> Replay:
+def replay_for(machine: Machine, function: Function, arguments: Iterable[Value]) -> PastCall:
     """Calls are alike if they are made equally often, on the same containers and on other values of equal size."""
     ledger = machine.ledger
     setting = machine.total, ledger.is_muted, ledger.is_consuming
     key = id(function.definition), function.scope, setting, *map(_likeness, arguments)
-    return machine.replays.setdefault(key, Replay())
+    return machine.replays.setdefault(key, PastCall())
 
 
 def _likeness(value: Value) -> Hashable:

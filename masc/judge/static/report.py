@@ -1,7 +1,6 @@
 """The analysis of a program as a whole, and function by function."""
 
 import ast
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -53,7 +52,7 @@ def analyse(source: str, entry_point: str | None = None) -> Analysis:
 
 
 def analyse_module(source: str) -> ModuleAnalysis:
-    """Class each function and method by itself, and the module by its entry point or its dearest public function."""
+    """Class each function and method by itself, and the module by its entry point or its dearest function."""
     source = source.removeprefix("\ufeff")
     try:
         outline, tree = Outline(parse(source, MAX_MODULE_CHARACTERS)), parse_module(source)
@@ -63,7 +62,7 @@ def analyse_module(source: str) -> ModuleAnalysis:
         return ModuleAnalysis(**dict(_unknown(error)))
     costs = _Costs(outline)
     functions = tuple(
-        FunctionAnalysis(**dict(_attempt(partial(costs.of, d)), name=d.name, line=d.node.line, metrics=own))
+        FunctionAnalysis(**dict(_attempt(partial(costs.of, d)).updated(metrics=own)), name=d.name, line=d.node.line)
         for d, own in zip(outline.definitions, own_metrics, strict=True)
     )
     if whole := _as_one_program(outline):
@@ -71,7 +70,7 @@ def analyse_module(source: str) -> ModuleAnalysis:
         deciding = next(holders, None)
     else:
         whole = deciding = _dearest(outline.definitions, functions)
-    fields = {name: getattr(whole, name) for name in Analysis.model_fields} | {"metrics": metrics}
+    fields = whole.updated(metrics=metrics).model_dump(include=set(Analysis.model_fields))
     return ModuleAnalysis(**fields, decided_by=deciding.name if deciding else None, functions=functions)
 
 
@@ -102,6 +101,8 @@ def _holds(function: ast.stmt, line: int) -> bool:
 def _as_one_program(outline: Outline) -> Analysis | None:
     """The analysis of a script that reads input, a `Solution` or a lone data structure; None for a library."""
     owners = {d.classes[0].text if d.classes else "" for d in outline.definitions if d.is_public}
+    if outline.definitions and "__all__" in outline.program.names:
+        return None  # a library, even if it has a command line too
     try:
         if script := entry.run_script(outline):
             return _attempt(lambda: script)
@@ -116,23 +117,14 @@ def _as_one_program(outline: Outline) -> Analysis | None:
 
 
 def _dearest(definitions: list[Definition], functions: tuple[FunctionAnalysis, ...]) -> FunctionAnalysis:
-    """Of the public functions. Helpers alone do not class a module, if nothing that calls them could be classed."""
-    mentions = Counter(name for d in definitions for name in (d.node.outer_names | d.node.attributes) - {d.node.text})
-    pairs = list(zip(definitions, functions, strict=True))
-    pairs = [pair for pair in pairs if pair[0].is_public] or pairs
-    uncalled = [function for definition, function in pairs if not mentions[definition.node.text]]
-    if uncalled and all(function.complexity is Complexity.UNKNOWN for function in uncalled):
-        return uncalled[0]
-
-    def rank(f: FunctionAnalysis) -> tuple[bool, int, float, bool]:
-        return (
-            f.complexity is not Complexity.UNKNOWN,
-            list(Complexity).index(f.complexity),
-            f.degree or 0,
-            f in uncalled,
-        )
-
-    return max((function for _, function in pairs), key=rank)
+    """Helpers alone do not class a module, if nothing that calls them could be classed."""
+    called = {name for d in definitions for name in (d.node.outer_names | d.node.attributes) - {d.node.text}}
+    uncalled = {f.line: f for d, f in zip(definitions, functions, strict=True) if d.node.text not in called}
+    if uncalled and all(function.complexity is Complexity.UNKNOWN for function in uncalled.values()):
+        return uncalled[min(uncalled)]
+    known = [function for function in functions if function.complexity is not Complexity.UNKNOWN]
+    order = list(Complexity)
+    return max(known or functions, key=lambda f: (order.index(f.complexity), f.degree or 0, f.line in uncalled))
 
 
 def _attempt(run: Callable[[], CostLedger]) -> Analysis:

@@ -6,7 +6,7 @@ from typing import TypeVar
 Rule = TypeVar("Rule")
 
 
-class Rules(dict[str, Rule]):
+class RuleTable(dict[str, Rule]):
     def register(self, names: str) -> Callable[[Rule], Rule]:
         """Decorate the rule for each of the space-separated `names`."""
 
