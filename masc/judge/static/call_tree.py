@@ -35,6 +35,7 @@ class CallTree:
         self.parameters = list(found[0].arguments)[bool(function.receiver) :]
         distinct = list({(id(one.site), id(one.call)): one for one in found}.values())
         self.sites = [one.site for one in distinct]
+        self._calls = [one.call for one in distinct]
         self.passed = [self._changed(one.call) for one in distinct]
         """For each call, the parameters that it changes and the expressions that it passes to them."""
         self.changes: dict[str, list[Node]] = {}
@@ -167,15 +168,16 @@ class CallTree:
             for origin in sources(argument, self.body) + self._looped(argument)
         )
         steps = any(o.find("binary", "slice", "comprehension", "star") or callee(o) in _STEPS for o in origins)
-        return (steps or self._children() is not None) and not self.takes_apart()
+        return steps or self._children() is not None
 
     def takes_apart(self) -> bool:
-        """Whether each call is on a piece of a structure, which the function tells apart by its type or walks."""
-        pieces = [
-            {name for name, argument in changed.items() if self._is_piece(argument, name)} for changed in self.passed
-        ]
+        """Whether each call is on a piece of a structure, which the function tells apart by its type."""
         typed = any(callee(call) in ("isinstance", "type", "getattr", "hasattr") for call in self.body.find("call"))
-        return typed and all(pieces)
+        return typed and all(
+            any(self._is_piece(argument, name) for name, argument in changed.items())
+            or (site is not call and any(self._is_piece(a, name) for a in site.children[1:] for name in changed))
+            for site, call, changed in zip(self.sites, self._calls, self.passed, strict=True)
+        )
 
     def _looped(self, argument: Node) -> list[Node]:
         """What the loops that set the names in an argument go through."""

@@ -86,7 +86,7 @@ def _count_calls(machine: Machine, tree: CallTree, own_cost: Growth) -> tuple[Gr
         if own_cost >= N and tree.branches == 2 and not tree.cuts_where_found():
             return LOG, Work.DIVIDE, "splits its input, level by level"
         return N.power(round(math.log2(tree.branches), 2)), Work.DIVIDE, "splits its input down to single items"
-    if not (undone or tree.overlaps()):
+    if tree.takes_apart() or not (undone or tree.overlaps()):
         return None, Work.BRANCHING, ""
     tries = undone or any(mutations(tree.body, POPS)) or tree.loops_around(tree.sites[0])
     return EXPONENTIAL, Work.BACKTRACKING if tries else Work.BRANCHING, "branches and remembers nothing"

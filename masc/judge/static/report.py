@@ -117,12 +117,12 @@ def _as_one_program(outline: Outline) -> Analysis | None:
 
 
 def _dearest(definitions: list[Definition], functions: tuple[FunctionAnalysis, ...]) -> FunctionAnalysis:
-    """Helpers alone do not class a module, if nothing that calls them could be classed."""
+    """A few helpers do not class a module, if nothing that calls them could be classed."""
     called = {name for d in definitions for name in (d.node.outer_names | d.node.attributes) - {d.node.text}}
     uncalled = {f.line: f for d, f in zip(definitions, functions, strict=True) if d.node.text not in called}
-    if uncalled and all(function.complexity is Complexity.UNKNOWN for function in uncalled.values()):
-        return uncalled[min(uncalled)]
     known = [function for function in functions if function.complexity is not Complexity.UNKNOWN]
+    if uncalled and 2 * len(known) <= len(functions) and not any(function.line in uncalled for function in known):
+        return uncalled[min(uncalled)]
     order = list(Complexity)
     return max(known or functions, key=lambda f: (order.index(f.complexity), f.degree or 0, f.line in uncalled))
 
