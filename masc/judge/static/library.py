@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from masc.judge.static import calls, iterables, methods, objects, operators, regexes
 from masc.judge.static.growth import EXPONENTIAL, ONE, N
 from masc.judge.static.ledger import Work
-from masc.judge.static.rules import Rules
+from masc.judge.static.rules import RuleTable
 from masc.judge.static.syntax import Unsure
 from masc.judge.static.values import Kind, LibraryName, Value, number, record
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from masc.judge.static.calls import CallSite
     from masc.judge.static.machine import Machine
 
-FUNCTIONS: Rules[Callable[[Machine, str, CallSite], Value]] = Rules()
+FUNCTIONS: RuleTable[Callable[[Machine, str, CallSite], Value]] = RuleTable()
 
 
 def apply(machine: Machine, dotted: str, call: CallSite) -> Value:
@@ -34,7 +34,9 @@ def apply(machine: Machine, dotted: str, call: CallSite) -> Value:
     size = max((value.size for value in call.arguments if value.sized and not value.inner), default=ONE)
     standard = module in sys.stdlib_module_names or hasattr(builtins, module)
     if size > ONE and not standard and not name[0].isupper() and any(a.kind > Kind.NUMBER for a in call.arguments):
-        raise Unsure(f"the cost of {dotted} on line {call.node.line} is not known")
+        if machine.ledger.is_muted:
+            return Value(Kind.OPAQUE, N)
+        raise Unsure(f"the cost of {dotted.lstrip('.')} on line {call.node.line} is not known")
     if name[0].isupper() and not standard:
         return Value(Kind.OPAQUE, N, inner=True)  # a node class that the judge supplies, such as ListNode
     return number(max((value.size for value in call.arguments), default=ONE))

@@ -9,7 +9,7 @@ from masc.judge.static import calls
 from masc.judge.static.growth import N
 from masc.judge.static.patterns import assignments
 from masc.judge.static.syntax import Node, Unsure
-from masc.judge.static.values import Function, Instance, Kind, LibraryName, Scope, Value
+from masc.judge.static.values import Function, Instance, Kind, Scope, Value
 
 if TYPE_CHECKING:
     from masc.judge.static.machine import Machine
@@ -29,9 +29,9 @@ def define_class(machine: Machine, node: Node) -> None:
             if not (member.kind == "def" and member[2].attributes & {"setter", "deleter"}):
                 machine.execute(member)
     for name, binding in scope.bindings.items():
-        value = binding.value
-        is_method = isinstance(value, Function) and value.scope is scope
-        defined.fields[name] = as_method(defined, value.definition, machine.scope) if is_method else value
+        defined.fields[name] = value = binding.value
+        if isinstance(value, Function) and value.scope is scope:
+            defined.fields[name] = as_method(defined, value.definition, machine.scope)
     machine.classes.append(defined)
     machine.define(node.text, defined)
 
@@ -53,7 +53,7 @@ def bound(function: Function, receiver: Instance) -> Function:
 def attribute(machine: Machine, owner: Instance, node: Node) -> Value:
     found = owner.fields.get(node.text) or _set_elsewhere(machine, owner, node.text)
     if not isinstance(found, Function):
-        return found or LibraryName(Kind.CALLABLE, name=node.text, receiver=Value(Kind.OPAQUE, N, inner=True))
+        return found or machine.attribute(Value(Kind.OPAQUE, N, inner=True), node)
     found, decorators = bound(found, owner), found.definition[2]
     if found.receiver and (decorators.names | decorators.attributes) & _PROPERTIES:
         return calls.apply(machine, found, calls.CallSite(node, []))
