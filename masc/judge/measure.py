@@ -102,7 +102,7 @@ class _Measurement:
         if population.profiles:
             # Small values and an odd last one tell a cut-off in length from a range of values that a task may promise.
             long_only = (
-                self.scout.profile(InferredFamily(population.reading, "odd last", _LONG_ONLY))
+                self.scout.profile(population.family("odd last", _LONG_ONLY))
                 if any(map(self.pair.own_literals, SIDES))
                 else None
             )

@@ -88,11 +88,16 @@ class Population:
             else:
                 self._loose = {**self._loose, guess: GUESS[1]}
         for name, choices in (STARTS | BOLDER_STARTS).items():
-            self._try(InferredFamily(self.reading, name, {**choices, **self._assumed, **self._loose}))
+            self._try(self.family(name, choices))
         self.typical = [family for family in self.profiles if family.name == "random"]
 
+    def family(self, name: str, choices: Choices) -> InferredFamily:
+        """With what is assumed, and without the guesses that were chance."""
+        return InferredFamily(self.reading, name, {**choices, **self._assumed, **self._loose})
+
     def ranked(self, side: int) -> list[InferredFamily]:
-        return sorted(list(self.profiles)[::-1], key=lambda family: -self.profiles[family].log_projected(side))
+        """The dearest first, and of equals the later, which keeps fewer guesses."""
+        return sorted(self.profiles, key=lambda family: self.profiles[family].log_projected(side))[::-1]
 
     def search(self, side: int, round: int) -> None:
         """First one change at a time, then pairs of the two that matter most, and then many at random."""
@@ -143,7 +148,7 @@ class Population:
     def _crossed(self, family: InferredFamily) -> Iterator[InferredFamily]:
         """Whether an input fails late often turns on its order and its values together."""
         options = {key.rpartition(": ")[2]: options for key, options in family.offered.items()}
-        start = InferredFamily(self.reading, "searched", {**self._assumed, **self._loose})
+        start = self.family("searched", {})
         for each, values, size in product(STARTS.values(), options.get("values", ()), ("even", "odd")):
             yield start.changed({**each, "values": values, "size": size})
         for aspects in _CROSSED:

@@ -41,7 +41,8 @@ def edge_list(tables: Samples, place: Place) -> Drawer | None:
         if counted and own_count and not draw.keeps(key, "spanning"):
             size = max(draw.sizes[counted[0]] // 2, 2)
         in_order = (upwards or downwards) and draw.keeps(key, "numbered")
-        made = _edges(draw, key, size, count, star=not (slim and draw.keeps(key, "few neighbours")))
+        star = not (slim and draw.keeps(key, "few neighbours"))
+        made = _edges(draw, key, size, count, star, whole=(own_count or connected) and draw.keeps(key, "connected"))
         names = range(first, first + size)
         if not in_order and draw.pick(key, "vertices", "shuffled", "in order") == "shuffled":
             names = [names[0], *draw.shuffled(names[1:-1]), names[-1]]  # type: ignore[assignment]
@@ -65,7 +66,7 @@ def neighbour_lists(tables: Samples, place: Place) -> Drawer | None:
     def drawn(draw: Draw, count: int) -> list[list[int]]:
         lists: list[list[int]] = [[] for _ in range(count)]
         edges = count - 1 if draw.pick(place.key, "edges", "tree", "more") == "tree" else 2 * count - 3
-        for u, v in dict.fromkeys(_edges(draw, place.key, count, edges, star=True)) if count > 1 else ():
+        for u, v in dict.fromkeys(_edges(draw, place.key, count, edges, star=True, whole=True)) if count > 1 else ():
             lists[u].append(v)
             lists[v] += [u] * mutual
         return lists
@@ -73,9 +74,9 @@ def neighbour_lists(tables: Samples, place: Place) -> Drawer | None:
     return drawn
 
 
-def _edges(draw: Draw, key: str, size: int, count: int, star: bool) -> list[tuple[int, int]]:
+def _edges(draw: Draw, key: str, size: int, count: int, star: bool, whole: bool) -> list[tuple[int, int]]:
     """No loop, repeat or directed cycle, unless a cycle is asked for. The first edges form a tree."""
-    shape = draw.pick(key, "shape", "random", "chain", "diamonds", *["star"] * star)
+    shape = draw.pick(key, "shape", "random", "chain", *["diamonds"] * (not whole), *["star"] * star)
     # Short cuts side by side multiply the routes, even where there are too few edges to span the graph.
     steps = [(child - gap, child) for child in range(1, size) for gap in (1, 2) if child >= gap]
     spanning = range(1, min(size, count + 1))

@@ -8,6 +8,7 @@ from typing import Any
 from masc.judge.scaling import traits
 from masc.judge.scaling.context import Ceiling, Place
 from masc.judge.scaling.draw import ASSUMED, Draw, Drawer, mirrored, mountain
+from masc.judge.scaling.sizes import name_of
 from masc.judge.scaling.traits import Samples, flatten
 
 _MODEST = 100
@@ -28,7 +29,8 @@ class Integers:
         self._distinct = not self._flags and traits.is_distinct(samples)
         self._dense = self._distinct and all(max(sample) <= len(sample) + 1 for sample in samples if sample)
         self._arrange = arrangement(samples, place.key, only_order=self._flags)
-        least = self._seen[0]
+        slot, least = place.sizes.shape.slots[place.part], self._seen[0]
+        self._any_length = slot.kind == "list" and not slot.length and place.key == name_of(place.part)
         self._floor = (
             1 + (min(map(len, samples)) > 1) if least >= 2 and (self._ceiling or len(items) < 3) else min(least, 2)
         )
@@ -43,6 +45,7 @@ class Integers:
         if self._seen[0] < 0 and 0 not in self._seen:
             items = [item - (item <= 0) for item in items]
         items = self._arrange(draw, items)
+        items = items if self._any_length else (items + items[-1:] * count)[:count]
         return items if self._sign > 0 else [-item for item in items]
 
     def _pool(self, draw: Draw, count: int, distinct: bool) -> Sequence[int]:

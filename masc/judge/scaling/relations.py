@@ -26,7 +26,8 @@ def related(place: Place, own: Drawer) -> Drawer:
     shape = place.sizes.shape
     kind, samples = shape.slots[place.part].kind, shape.samples(place.part)
     same_kind = [part for part in range(place.part) if shape.slots[part].kind == kind in ("list", "text", "tree")]
-    if not (alike := [part for part in same_kind if _types(shape.samples(part)) == _types(samples)]):
+    alike = [part for part in same_kind if _types(shape.samples(part)) == _types(samples)]
+    if not alike or not _types(samples) <= {int, float, str}:
         return own
     twins = [part for part in alike if tallies(shape.samples(part)) == tallies(samples)]
     source = (twins or alike)[0]

@@ -82,9 +82,21 @@ class Sizes:
             if each not in self.counts and len(self.free) > 1:
                 # A number that equals a count, or is one more, is tied to it until that guess is dropped.
                 tied = bool(counted & {value, value - 1}) and draw.keeps(name_of(each.part), "tied")
-                shown = min(abs(value), size if abs(value) < max(counted, default=0) else _SMALL)
-                amounts = {"scaled": size, "shown": shown, "half": n // 2, "almost all": n - 1, "far": 16 * n + 1}
-                size = size if tied else amounts[draw.pick(name_of(each.part), "amount", *amounts)]
+                shown = (
+                    min(abs(value), size)
+                    if abs(value) < max(counted, default=0)
+                    else max(min(abs(value), _SMALL), n + 1)
+                )
+                amounts = {
+                    "scaled": size,
+                    "shown": shown if counted else min(abs(value), _SMALL),
+                    "half": n // 2,
+                    "almost all": n - 1,
+                    "far": 16 * n + 1,
+                }
+                size = (
+                    size if tied else amounts[draw.pick(name_of(each.part), "amount" if counted else "share", *amounts)]
+                )
             draw.sizes[each] = -size if value < 0 else size
 
     def _around_counts(self, draw: Draw, levels: list[int], counted: set[int]) -> dict[int, int]:
