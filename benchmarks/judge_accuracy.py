@@ -75,9 +75,8 @@ def main() -> None:
             print(f"\n{source.name}: {len(chosen)} pairs: {shares}")
             print(f"equal pairs told apart: {counts['equal, told apart']} of {counts['equal']}")
             slowest = quantiles([*seconds, *seconds], n=10)[-1]
-            print(
-                f"CPU seconds: median {median(seconds):.2f}, or {median(seconds) / median(empty):.0f} empty runs; nine in ten {slowest:.2f}\n"
-            )
+            middle, runs = median(seconds), median(seconds) / median(empty)
+            print(f"CPU seconds: median {middle:.2f}, or {runs:.0f} empty runs; nine in ten {slowest:.2f}\n")
 
 
 if __name__ == "__main__":

@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
+from masc.judge.contest import Contest
+from masc.judge.disagreement import Settled
 from masc.judge.family_trial import FamilyTrial
 from masc.judge.growth import compare_costs
 from masc.judge.inputs import Family, GeneratedInput, run_on
 from masc.judge.pair import BASE, CANDIDATE, NAMES, SIDES, Objection, ProgramPair, witness_of
 from masc.judge.scouting import Profile
-from masc.judge.verdict import Comparison
+from masc.judge.verdict import Comparison, Relation
 from masc.sandbox import DEFAULT_FUEL, Execution, ExitStatus
 
 _LITERALS = 3
 _FUEL = 6_000_000_000
 _FACTORS = (8, 4, 2)
-_LARGER_FUEL = 150_000_000
+_LARGER_FUEL = 600_000_000
 _LARGER_CHARACTERS = 250_000
 _JUMP = 10
 
@@ -42,34 +45,38 @@ def past_literals(pair: ProgramPair, profiles: Sequence[Profile]) -> Iterator[Ex
 def much_larger(pair: ProgramPair, trial: FamilyTrial) -> Objection | None:
     witness = trial.comparison.witness
     assert witness
-    budget = _LARGER_FUEL * (7 if trial.base.family.trusted else 1)
     for factor in _FACTORS:
         size = witness.size * factor
-        affordable = max(ladder.log_projected(size) for ladder in trial.ladders) < math.log(budget)
+        affordable = max(ladder.log_projected(size) for ladder in trial.ladders) < math.log(_LARGER_FUEL)
         if affordable and len(witness.input) * factor < _LARGER_CHARACTERS:
-            return _extreme(pair, trial.base.family, size, 0, 4 * budget + max(trial.base.costs.values())).objection
+            return _extreme(
+                pair, trial.base.family, size, 0, 4 * _LARGER_FUEL + max(trial.base.costs.values())
+            ).objection
     return None
 
 
-def after_jump(pair: ProgramPair, extreme: Extreme, trials: Sequence[FamilyTrial]) -> Comparison | str | None:
-    """If a program is far dearer past a literal than its growth led to, the growth there, or why it is not known."""
-    for side in (CANDIDATE, BASE) if extreme.runs else ():
-        assert extreme.runs
-        ladders = [trial.ladders[side] for trial in trials]
-        fixed = min(ladder.costs[min(ladder.costs)] for ladder in ladders)
-        expected = max(math.exp(min(ladder.log_projected(extreme.size), 700)) for ladder in ladders) + fixed
-        if extreme.literal not in pair.own_literals(side) or extreme.runs[side].fuel < _JUMP * expected:
+def after_jump(contest: Contest, found: Sequence[Extreme]) -> Comparison | None:
+    """If a program is far dearer past a literal than its growth led to, and grows otherwise there, that verdict."""
+    pair, trials = contest.pair, list(contest.trials.values())
+    fixed = [min(min(trial.ladders[side].costs.values()) for trial in trials) for side in SIDES]
+    for extreme, side in product(found, (CANDIDATE, BASE)):
+        expected = max(trial.ladders[side].log_projected(extreme.size) for trial in trials)
+        jumps = extreme.runs and extreme.runs[side].fuel > _JUMP * (math.exp(min(expected, 700)) + fixed[side])
+        if not (jumps and extreme.literal in pair.own_literals(side)):
             continue
-        costs = [{1: min(trials[0].ladders[each].costs.values())} for each in SIDES]
+        costs = [{1: cost} for cost in fixed]
         for size in (round(extreme.size * 1.1**step) for step in range(4)):
             further = _extreme(pair, extreme.family, size, extreme.literal, DEFAULT_FUEL)
             if further.objection or not further.runs or any(run.status != ExitStatus.OK for run in further.runs):
-                return f"the {NAMES[side]} is far dearer past its number {extreme.literal:,}, too dear to measure"
+                raise Settled(
+                    f"the {NAMES[side]} is far dearer past its number {extreme.literal:,}, too dear to measure"
+                )
             for each in SIDES:
                 costs[each][size] = further.runs[each].fuel
-        found = compare_costs(costs[BASE], costs[CANDIDATE], trials[0].base.noise, "fuel")
-        note = f"the {NAMES[side]} takes another path past its number {extreme.literal:,}"
-        return found.updated(witness=witness_of(extreme.family, size), notes=(note,))
+        beyond = compare_costs(costs[BASE], costs[CANDIDATE], trials[0].base.noise, "fuel")
+        if beyond.verdict != Relation.SAME:
+            note = f"the {NAMES[side]} takes another path past its number {extreme.literal:,}"
+            return beyond.updated(witness=witness_of(extreme.family, size), notes=(note,))
     return None
 
 

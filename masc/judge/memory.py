@@ -32,5 +32,7 @@ def with_memory(comparison: Comparison, trial: FamilyTrial) -> Comparison:
     return comparison.updated(
         base=comparison.base.updated(peak_memory=peaks[0][1]),
         candidate=comparison.candidate.updated(peak_memory=peaks[1][1]),
-        memory=MemoryGrowth(verdict=verdict, base_exponent=base, candidate_exponent=candidate, ratio=round(ratio, 3)),
+        memory=MemoryGrowth(
+            verdict=verdict, base_exponent=base, candidate_exponent=candidate, ratio=float(f"{ratio:.4g}")
+        ),
     )

@@ -35,7 +35,7 @@ def same_value(first: str, second: str, rounding: float = TOLERANCE) -> bool:
 
 
 def rounding_of(input: str) -> float:
-    """How far from zero rounding can leave a result that should be zero: a sum of the input's squares loses this much."""
+    """How far rounding can leave a result from zero: a sum of the input's squares loses this much."""
     sizes = [min(abs(float(match[0])), 1e30) for match in _NUMBER.finditer(input)] or [1.0]
     return min(1e-15 * sum(sizes) * max(1, *sizes), TOLERANCE)
 

@@ -44,10 +44,8 @@ class PythonJudge:
             elif result.status != ExitStatus.OK:
                 return Correctness(status="failed" if result.status == ExitStatus.ERROR else "unscored", detail=detail)
             elif right is None:
-                return Correctness(
-                    status="unscored",
-                    detail=f"{name}: several answers are right, and only a checker can tell whether {result.output[:80]!r} is one",
-                )
+                detail = f"{name}: several answers are right; only a checker can tell if {result.output[:80]!r} is one"
+                return Correctness(status="unscored", detail=detail)
             elif not right:
                 return Correctness(status="failed", detail=f"{name}: wrong answer {result.output[:80]!r}")
         return Correctness(status="overran" if overruns else "passed", detail=obstacle, cost=cost)
@@ -122,5 +120,6 @@ class PythonJudge:
 def _defining(source: str, entry_point: str) -> tuple[Program, EntryPoint] | None:
     with suppress(InputError):
         program = Program.read("program", source)
-        return (program, function) if (function := program.find(entry_point)) else None
+        if found := program.find(entry_point):
+            return program, found
     return None

@@ -23,7 +23,7 @@ _GAIN = 1.25
 _SPOTS = ((5, 1), (10, 2), (12, 3))
 _MAX_GUESSES = 14
 _RESCUED = 3
-_UNTIDY = {"random", "narrow"}
+UNTIDY = {"random", "narrow"}
 _CROSSED = (
     ("order", "values"),
     ("form", "stray"),
@@ -55,7 +55,7 @@ class Population:
             f.name: r for f, r in self.cautious.items() if isinstance(r, Objection) and r.kind in ("differs", "stalls")
         }
         agreeing = {family.name for family, result in self.cautious.items() if isinstance(result, Profile)}
-        untidy = _UNTIDY & differing.keys() and not _UNTIDY & agreeing
+        untidy = UNTIDY & differing.keys() and not UNTIDY & agreeing
         return next(iter(differing.values())) if untidy or len(differing) > len(agreeing) else None
 
     @property
@@ -103,7 +103,7 @@ class Population:
         """First one change at a time, then pairs of the two that matter most, and then many at random."""
         best = self.ranked(side)[0]
         mutants = (self._neighbours(best), self._crossed(best), self._scrambled(side))[round]
-        gained: Choices = {}
+        gained: dict[str, str] = {}
         profiled = 0
         for mutant in islice(mutants, _MUTANTS * (1, 3, 2)[round]):
             mutant, top = mutant.changed(gained), self.profiles[best].top(side)

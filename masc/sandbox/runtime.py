@@ -48,7 +48,7 @@ class Execution(Record):
     """WebAssembly instructions spent by the program, without compiling it or parsing its arguments."""
     peak_memory: int = 0
     """Bytes allocated at the peak, if they were traced."""
-    lines: tuple[int, ...] = Field((), exclude=True)
+    lines: tuple[int, ...] = Field(default=(), exclude=True)
     """Those that ran for the first time in their instance, if they were traced."""
 
 

@@ -3,8 +3,6 @@
 import logging
 from pathlib import Path
 
-from pygments.lexers import find_lexer_class_for_filename
-
 from masc.commands.proving import CompareOptions
 from masc.document import Document, Table
 from masc.errors import IncompleteError, InputError
@@ -86,6 +84,8 @@ def language_of(path: Path | str) -> str | None:
         return None
     if known := {".py": "python", ".sql": "sql"}.get(path.suffix.lower()):
         return known
+    from pygments.lexers import find_lexer_class_for_filename  # It is slow to import.
+
     if name := (lexer := find_lexer_class_for_filename(path.name)) and lexer.name.lower():
         language_named(name)
     return name or None

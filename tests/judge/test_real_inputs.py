@@ -64,13 +64,33 @@ CHECKER = "def check(input, expected, actual): return sum(input[0][i] for i in s
         (QUICK_SIZES, SIZES.format(size="count(node)"), "root = [1, null, 2, 3]"),
         (QUICK_STACK, SLOW_STACK, CALLS),
         (
-            "def f(head):\n    seen = set()\n    while head and head not in seen:\n        seen.add(head)\n        head = head.next\n    return bool(head)",
-            "def f(head):\n    seen = []\n    while head and head not in seen:\n        seen.append(head)\n        head = head.next\n    return bool(head)",
+            "def f(head):\n"
+            "    seen = set()\n"
+            "    while head and head not in seen:\n"
+            "        seen.add(head)\n"
+            "        head = head.next\n"
+            "    return bool(head)",
+            "def f(head):\n"
+            "    seen = []\n"
+            "    while head and head not in seen:\n"
+            "        seen.append(head)\n"
+            "        head = head.next\n"
+            "    return bool(head)",
             "head = [3, 2, 0, 4], pos = 1",
         ),
         (
-            "def f(staff):\n    depth = {None: 0}\n    boss = {s['id']: s['boss'] for s in staff}\n    def d(i):\n        if i not in depth: depth[i] = 1 + d(boss[i])\n        return depth[i]\n    return max(map(d, boss))",
-            "def f(staff):\n    boss = {s['id']: s['boss'] for s in staff}\n    def d(i):\n        return 0 if i is None else 1 + d(boss[i])\n    return max(map(d, boss))",
+            "def f(staff):\n"
+            "    depth = {None: 0}\n"
+            "    boss = {s['id']: s['boss'] for s in staff}\n"
+            "    def d(i):\n"
+            "        if i not in depth: depth[i] = 1 + d(boss[i])\n"
+            "        return depth[i]\n"
+            "    return max(map(d, boss))",
+            "def f(staff):\n"
+            "    boss = {s['id']: s['boss'] for s in staff}\n"
+            "    def d(i):\n"
+            "        return 0 if i is None else 1 + d(boss[i])\n"
+            "    return max(map(d, boss))",
             "[{'id': 'e1', 'boss': None}, {'id': 'e2', 'boss': 'e1'}, {'id': 'e3', 'boss': 'e1'}]",
         ),
     ],

@@ -54,7 +54,11 @@ def test_a_slowdown_on_any_input_is_not_called_a_worst_case():
         ),
         (
             "def f(a): return sum(x > y for x, y in zip(a, a[1:])) > 0",
-            "def f(a):\n    for i, x in enumerate(a):\n        if i and a[i - 1] > x:\n            return min(a[i:]) < max([max(a[: j + 1]) for j in range(len(a))])\n    return False",
+            "def f(a):\n"
+            "    for i, x in enumerate(a):\n"
+            "        if i and a[i - 1] > x:\n"
+            "            return min(a[i:]) < max([max(a[: j + 1]) for j in range(len(a))])\n"
+            "    return False",
             "[1, 2, 3, 4]",
         ),
         (

@@ -161,7 +161,8 @@ def test_any_arguments_give_working_families_of_the_same_types(examples, rng):
 
 
 def test_ids_stay_unique_and_references_valid():
-    example = "[{'id': 5, 'user': 'u2'}, {'id': 9, 'user': 'u2'}], [{'key': 'u1', 'on': '2024-02-28'}, {'key': 'u2', 'on': '2024-01-03'}]"
+    example = "[{'id': 5, 'user': 'u2'}, {'id': 9, 'user': 'u2'}], "
+    example += "[{'key': 'u1', 'on': '2024-02-28'}, {'key': 'u2', 'on': '2024-01-03'}]"
     for orders, users in calls(example, size=400):
         assert len({order["id"] for order in orders}) == len(orders) == len({user["key"] for user in users}) == 400
         assert {order["user"] for order in orders} <= {user["key"] for user in users}

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 Choices = Mapping[str, str]
-"""By aspect, such as "order", for every part of the input; or by "KEY: aspect" for one. `a|b` takes the first on offer."""
+"""By aspect, such as "order", for every part, or by "KEY: aspect" for one. `a|b` takes the first on offer."""
 Drawer = Callable[["Draw", int], Any]
 """Makes a part of that length."""
 GUESS = ("kept", "dropped")
@@ -98,8 +98,9 @@ class Draw:
     def parents(self, key: str, count: int) -> list[int]:
         """For each of `count` items an earlier one, so that they form a tree. The first has -1."""
         shape = self.pick(key, "shape", "random", "chain", "star", "comb")
-        earlier = {"chain": lambda i: i - 1, "star": lambda _: 0, "comb": lambda i: (i - 1) // 2 * 2}.get(shape)
-        return [-1, *(earlier(i) if earlier else int(self.rng.random() * i) for i in range(1, count))][:count]
+        if shape == "random":
+            return [-1, *(int(self.rng.random() * i) for i in range(1, count))][:count]
+        return [-1, *({"chain": i - 1, "star": 0, "comb": (i - 1) // 2 * 2}[shape] for i in range(1, count))][:count]
 
 
 def chunks(items: Any, width: int) -> list[Any]:

@@ -49,7 +49,7 @@ def _words(items: Sequence[str]) -> Namer:
 
 
 def _formatted(items: Sequence[str], keywords: frozenset[str]) -> Namer:
-    """Each example in turn, with new values in the fields that differ between examples and mean nothing to a program."""
+    """Each example in turn, with new values in the fields that differ between them and mean nothing to a program."""
     examples = list(dict.fromkeys(item for item in items if _FIELD.search(item)))[:_TEMPLATES] or ["a"]
     templates = [_FIELD.split(example) for example in examples]
     common = set.intersection(*(set(template[1::2]) for template in templates))

@@ -162,7 +162,7 @@ def _rotated(items: list[Any]) -> list[Any]:
     return ordered[cut:] + ordered[:cut]
 
 
-_TALLIES = {
+_TALLIES: dict[str, tuple[Callable[[Samples], bool], Callable[[Draw, list[Any]], list[Any]]]] = {
     "one repeat": (traits.has_one_repeat, _with_one_repeat),
     "pairs": (traits.is_paired, _paired),
     "a majority": (traits.has_majority, _with_majority),

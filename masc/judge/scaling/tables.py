@@ -68,8 +68,8 @@ def calls(tables: Samples, place: Place) -> Drawer:
     """Commands in which a number that rises from call to call, whatever the method, is a clock."""
     rows = commands(tables, place)
 
-    def clock(row: Sequence[Any]) -> int | None:
-        return max((index for index, cell in enumerate(row) if is_int(cell)), default=None)
+    def clock(row: Sequence[Any]) -> int:
+        return max((index for index, cell in enumerate(row) if is_int(cell)), default=0)
 
     times = [[row[at] for row in each if (at := clock(row))] for each in tables]
     rises = traits.direction(times) == 1 and len(place.sizes.counts) == 1

@@ -143,9 +143,9 @@ def _balanced(draw: Draw, key: str, pairs: Sequence[str], length: int) -> str:
     closers: list[str] = []
     for left in range(length // 2 * 2, 0, -1):
         if not closers or (len(closers) < left and draw.rng.random() < deeper):
-            opener, closer = draw.rng.choice(pairs)
-            made.append(opener)
-            closers.append(closer)
+            pair = draw.rng.choice(pairs)
+            made.append(pair[0])
+            closers.append(pair[1])
         else:
             made.append(closers.pop())
     return "".join(made)

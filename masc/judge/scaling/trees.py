@@ -22,7 +22,8 @@ def binary_tree(samples: Samples, place: Place) -> Drawer:
         shapes = ("random", "chain", "left chain", "zigzag", "two chains", "comb", "complete")
         shape = "complete" if complete and draw.keeps(key, "complete") else draw.pick(key, "shape", *shapes)
         items = draw.made[key] = values(draw, count)
-        written, spans = [], [(0, count, 0)]
+        written: list[Any] = []
+        spans = [(0, count, 0)]
         for low, high, depth in spans:
             if low == high:
                 written.append(None)
@@ -62,7 +63,7 @@ def nested(samples: Sequence[Any], place: Place) -> Drawer:
 
     def drawn(draw: Draw, count: int) -> Any:
         items, depths = contents(draw, count), [0]
-        made = [{**item, child_key: []} if is_record else type(root)([item]) for item in items]
+        made: list[Any] = [{**item, child_key: []} if is_record else type(root)([item]) for item in items]
         for child, parent in list(enumerate(draw.parents(place.key, count)))[1:]:
             depths.append(depths[parent] + 1)
             if depths[-1] > _DEEPEST:

@@ -197,9 +197,12 @@ def _compiled(source: str, traced: bool) -> CodeType:
     if traced:
         monitoring = vars(sys)["monitoring"]
         monitoring.use_tool_id(monitoring.COVERAGE_ID, "masc")
-        monitoring.register_callback(
-            monitoring.COVERAGE_ID, monitoring.events.LINE, lambda _, line: _lines.append(line) or monitoring.DISABLE
-        )
+
+        def report(code: CodeType, line: int) -> object:
+            _lines.append(line)
+            return monitoring.DISABLE
+
+        monitoring.register_callback(monitoring.COVERAGE_ID, monitoring.events.LINE, report)
         for code in codes:
             monitoring.set_local_events(monitoring.COVERAGE_ID, code, monitoring.events.LINE)
             codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]

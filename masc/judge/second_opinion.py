@@ -1,0 +1,71 @@
+"""Static analysis and line coverage, set against what has been measured so far."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from masc.judge.contest import Contest
+from masc.judge.coverage import never_ran
+from masc.judge.disagreement import Settled
+from masc.judge.growth import SLOWER_GAP, compare_analyses
+from masc.judge.inputs import Family, GeneratedInput, run_on
+from masc.judge.pair import BASE, CANDIDATE, NAMES
+from masc.judge.scouting import Scout
+from masc.judge.verdict import Analysis, Comparison, Complexity, Relation
+from masc.sandbox import DEFAULT_FUEL
+
+CALLED_CHEAP = {Relation.SLOWER: (BASE,), Relation.FASTER: (CANDIDATE,), Relation.SAME: (CANDIDATE, BASE)}
+"""The programs that a verdict is wrong about if they have a worse case than was found."""
+_REGEX = re.compile(r"\bre\.[a-z]+\(|\bfrom re import\b")
+_SHORTFALL = 0.4
+
+
+class SecondOpinion:
+    def __init__(self, contest: Contest, scout: Scout, analyses: Sequence[Analysis]) -> None:
+        self._contest, self._lines, self._programs = contest, scout.lines, contest.pair.programs
+        self._analyses, self.verdict = analyses, compare_analyses(*analyses).verdict
+
+    def __str__(self) -> str:
+        classes = " and the candidate as ".join(analysis.complexity for analysis in self._analyses)
+        return f"static analysis says {self.verdict}: it reads the base as {classes}"
+
+    def doubted(self) -> list[int]:
+        """The programs whose worst case may not have been found. Neither judge sees far into a regular expression."""
+        measured = self._contest.deciding().comparison.verdict
+        cheap = CALLED_CHEAP[measured]
+        hidden = [side for side in cheap if self._never_ran(side) or _REGEX.search(self._programs[side].source)]
+        if measured == self.verdict:
+            return hidden
+        return [side for side in (CANDIDATE, BASE) if side in hidden or self._falls_short(side) or cheap == (side,)]
+
+    def check(self, comparison: Comparison, family: Family, large: Sequence[tuple[Family, int]]) -> Iterator[str]:
+        """A program is not called cheap on the strength of inputs that never made it work. Yields notes."""
+        verdict = comparison.verdict
+        if {verdict, self.verdict} == {Relation.SLOWER, Relation.FASTER} and not family.trusted:
+            raise Settled(f"the candidate is {verdict} on every input found, but {self}", comparison.witness)
+        for side in CALLED_CHEAP[verdict]:
+            for each, size in large:
+                if self._never_ran(side) and isinstance(data := each.input(size, 0), GeneratedInput):
+                    self._lines[side].update(run_on(self._programs[side], data, DEFAULT_FUEL, "lines").lines)
+            if lines := self._never_ran(side):
+                unrun = f"no input ran line {lines[0]} of the {NAMES[side]}"
+                # Static analysis has read that line. If it finds no more than was measured, nothing dearer is there.
+                if self._falls_short(side) or self._programs[side].answer == "calls":
+                    raise Settled(f"{unrun}, which may be slow")
+                yield unrun
+            vouched_for = verdict != Relation.SAME and (family.trusted or verdict == self.verdict)
+            if not (vouched_for or self._grew_as_read(side, verdict)):
+                reading = self._analyses[side].complexity
+                raise Settled(f"no input made the {NAMES[side]}'s cost grow, though it reads as {reading}")
+
+    def _grew_as_read(self, side: int, verdict: Relation) -> bool:
+        """A logarithm is growth enough for two programs that are alike, but not to set one above the other."""
+        analysis, worst = self._analyses[side], self._contest.worst(side)
+        enough = verdict == Relation.SAME or worst.curve.exponent > SLOWER_GAP or analysis.degree is None
+        return analysis.complexity in (Complexity.CONSTANT, Complexity.LOGN) or (worst.grew and enough)
+
+    def _falls_short(self, side: int) -> bool:
+        degree, curve = self._analyses[side].degree, self._contest.worst(side).curve
+        return not curve.exponential and (degree is None or curve.exponent < degree - _SHORTFALL)
+
+    def _never_ran(self, side: int) -> list[int]:
+        return never_ran(self._programs[side], self._programs[1 - side], self._lines[side])
