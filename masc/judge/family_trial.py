@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import NamedTuple
 
 from masc.judge.growth import MIN_POINTS, SLOWER_GAP, compare_costs, severity
@@ -54,39 +53,6 @@ def try_family(pair: ProgramPair, base: Ladder, ceiling: int = SIZES[-1]) -> Fam
         comparison = _growth(base, candidate)
     witness = witness_of(base.family, _window(base, candidate)[-1], seed)
     return FamilyTrial(base, candidate, comparison.updated(witness=witness))
-
-
-def with_hidden_term(trial: FamilyTrial, expected: Relation) -> FamilyTrial | None:
-    """The `expected` verdict, if the ratio of the costs rises by twice as much at each doubling of the size.
-
-    Copying inside C is so cheap by the byte that a loop around it hides a whole power of n at any size that can be
-    run. A logarithm adds the same at each doubling, and a step in cost adds once.
-    """
-    cheaper, dearer = trial.ladders if expected == Relation.SLOWER else trial.ladders[::-1]
-
-    def rises() -> list[float]:
-        """With half of the rise before taken from each, which cancels what work of a lower order adds."""
-        sizes = sorted(size for size in cheaper.costs.keys() & dearer.costs.keys() if size.bit_count() == 1)[1:][-5:]
-        ratios = [dearer.spent(size) / cheaper.spent(size) for size in sizes]
-        steps = [(larger - smaller) / ratios[0] for smaller, larger in pairwise(ratios)]
-        return [b - a / 2 for a, b in pairwise(steps)] if len(sizes) == 5 and sizes[-1] == 16 * sizes[0] else []
-
-    def shows(steps: list[float]) -> bool:
-        return bool(steps) and steps[2] > max(1.6 * steps[1], 0.025) and steps[1] > 1.3 * steps[0] > 0
-
-    if not (steps := rises()) or steps[2] <= max(steps[1], 0) or not 0.5 < cheaper.curve.exponent < 4:
-        return None
-    if not (shows(steps) or (_one_size_more(cheaper, dearer) and shows(steps := rises()))):
-        return None
-    gap = round(min(math.log2(steps[2] / steps[1]), 1), 3)
-    comparison = compare_costs(trial.base.costs, trial.candidate.costs, trial.base.noise, "fuel").updated(
-        verdict=expected,
-        gap=gap if expected == Relation.SLOWER else -gap,
-        severity=severity(gap) if expected == Relation.SLOWER else Severity.NONE,
-        witness=witness_of(trial.base.family, _window(cheaper, dearer)[-1]),
-        notes=("the difference is small at the sizes that were run, but grows faster than either cost",),
-    )
-    return trial._replace(comparison=comparison)
 
 
 def _until_they_cross(*ladders: Ladder) -> None:

@@ -7,9 +7,9 @@ from functools import cached_property
 from masc.judge import extremes
 from masc.judge.contest import Contest
 from masc.judge.disagreement import Settled, check_refusals, check_wrong, described, in_doubt
-from masc.judge.family_trial import FamilyTrial, with_hidden_term
+from masc.judge.family_trial import FamilyTrial
 from masc.judge.inputs import Family, WrittenFamily
-from masc.judge.memory import with_memory
+from masc.judge.memory import with_hidden_copying, with_memory
 from masc.judge.pair import BASE, CANDIDATE, NAMES, SIDES, Objection, ProgramPair
 from masc.judge.scaling.inference import infer
 from masc.judge.scouting import Profile, Scout
@@ -135,7 +135,8 @@ class _Measurement:
             each for each in (self.population.profiles if self.population else ()) if each.name == "repeated"
         ][-1:]:
             self.contest.add(family)
-        hidden = (with_hidden_term(each, expected) for each in self.contest.trials.values())
+        rival = self.contest.worst(CALLED_CHEAP[expected][0]).curve.exponent
+        hidden = (with_hidden_copying(each, expected, rival) for each in reversed(self.contest.trials.values()))
         return next(filter(None, hidden), None) or self.contest.deciding()
 
     def _qualified(self, comparison: Comparison) -> Comparison:

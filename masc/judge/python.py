@@ -63,21 +63,16 @@ class PythonJudge:
         return ProgramPair((self.runnable(base), self.runnable(candidate)), self.referee, Limits.of(self.task))
 
     def runnable(self, code: str) -> Runnable:
-        """Called as the task's signature and its first reference are, with the program's own classes of nodes."""
+        """Called as the task's first reference and its signature are, with the program's own classes of nodes."""
         entry_point = self.task.entry_point
-        with suppress(InputError):
-            if entry_point and (model := self._model or _defining(code, entry_point)):
-                program, function = model
-                kinds, answer = self._kinds or program.node_kinds(function), program.answer_of(function)
-                # A signature has no body to tell by, and a function that prints is tested by what it returns.
-                in_place = answer == "arguments" and (
-                    program.source in self.task.references or "-> None" in program.source
-                )
-                own = Program.read("program", code).runnable(
-                    function, kinds, answer if in_place or answer == "calls" else "returned"
-                )
-                return own._replace(entry_point=entry_point)
-        return Runnable(code, entry_point)
+        if not (entry_point and (own := _defining(code, entry_point))):
+            return Runnable(code, entry_point)
+        (model, function), *_ = models = [*self._models, own]
+        kinds = next(filter(any, (program.node_kinds(each) for program, each in models[:-1] or models)), [])
+        answer = model.answer_of(function)
+        # A signature has no body to tell by, and a function that prints is tested by what it returns.
+        in_place = answer == "arguments" and (model.source in self.task.references or "-> None" in model.source)
+        return own[0].runnable(own[1], kinds, answer if in_place or answer == "calls" else "returned")
 
     @cached_property
     def referee(self) -> Referee:
@@ -88,14 +83,6 @@ class PythonJudge:
     def _models(self) -> list[tuple[Program, EntryPoint]]:
         sources = (*self.task.references[:1], as_module(self.task.starter_code))
         return list(filter(None, (_defining(source, self.task.entry_point or "") for source in sources)))
-
-    @property
-    def _model(self) -> tuple[Program, EntryPoint] | None:
-        return next(iter(self._models), None)
-
-    @cached_property
-    def _kinds(self) -> list[str]:
-        return next((kinds for program, function in self._models if any(kinds := program.node_kinds(function))), [])
 
     def _run_tests(self, code: str) -> Iterator[tuple[str, Execution, bool | None]]:
         """Shortest input first, so that a slow program still meets the tests that it can finish."""

@@ -17,7 +17,7 @@ from masc.sandbox.build import load_component, no_memory
 from masc.sandbox.guest.canonical import CODE_MARK
 
 Mode = Literal["script", "call", "assert", "generate"]
-Trace = Literal["", "memory", "lines"]
+Trace = Literal["", "memory", "allocation", "lines"]
 AnswerPlace = Literal["returned", "printed", "arguments", "calls"]
 """Where a function leaves its result. With `calls` it is a class, and is given a sequence of calls."""
 
@@ -48,6 +48,8 @@ class Execution(Record):
     """WebAssembly instructions spent by the program, without compiling it or parsing its arguments."""
     peak_memory: int = 0
     """Bytes allocated at the peak, if they were traced."""
+    allocated: int = Field(default=0, exclude=True)
+    """Bytes allocated over the whole run, in all but small objects, if that was traced."""
     lines: tuple[int, ...] = Field(default=(), exclude=True)
     """Those that ran for the first time in their instance, if they were traced."""
 

@@ -52,7 +52,14 @@ class Lowest:
 QUICK_STACK = STACK.format(pushed="min([x, *self.items[-1:]])", least="self.items[-1]")
 SLOW_STACK = STACK.format(pushed="x", least="min(self.items)")
 CALLS = '["Lowest", "push", "push", "least", "pop", "least"], [[], [5], [2], [], [], []]'
-PAIR = "def f(a, t):\n    seen = {}\n    for i, x in enumerate(a):\n        if t - x in seen: return [seen[t - x], i]\n        seen[x] = i"
+PAIR = """
+def f(a, t):
+    seen = {}
+    for i, x in enumerate(a):
+        if t - x in seen:
+            return [seen[t - x], i]
+        seen[x] = i
+"""
 LAST_PAIR = "def f(a, t): return ([[j, i] for i in range(len(a)) for j in range(i) if a[i] + a[j] == t] or [None])[-1]"
 CHECKER = "def check(input, expected, actual): return sum(input[0][i] for i in set(actual)) == input[1]"
 

@@ -12,7 +12,7 @@ from functools import cache
 from types import CodeType, ModuleType
 from typing import Any
 
-from . import shims
+from . import shims, tracing
 from .canonical import CODE_MARK, canonical, node_parts
 from .nodes import ListNode, TreeNode, with_nodes
 
@@ -38,7 +38,6 @@ exec(
 )
 
 _PLAIN = {int, bool, str, float}
-_lines: list[int] = []
 
 shims.install()
 # A collection would charge the program for whatever the harness left behind.
@@ -80,7 +79,7 @@ class Program:
         if self.mode != "script":
             self.names.update(PRELUDE)
         try:
-            self.code = _compiled(source, self.options["trace"] == "lines")
+            self.code = _compiled(source, self.options["trace"])
             if self.mode in ("call", "generate") and not input.startswith(CODE_MARK):
                 self.arguments = _parse_arguments(input)
         except BaseException as error:
@@ -108,7 +107,7 @@ class Program:
             self.given, self.arguments = self.arguments, with_nodes(self.arguments, self.options["nodes"], self.names)
 
     def run(self) -> None:
-        if self.options["trace"] == "memory":
+        if self.options["trace"] in ("memory", "allocation"):
             tracemalloc.start()
         self.attempt(self._script if self.mode == "script" else self._call)
         self.peak = tracemalloc.get_traced_memory()[1]
@@ -116,10 +115,8 @@ class Program:
 
     def outcome(self) -> str:
         self.attempt(self._write)
-        header = {"status": self.status, "detail": self.detail, "peak_memory": self.peak, "lines": _lines}
-        text = json.dumps(header) + "\n" + self.output
-        _lines.clear()
-        return text
+        header = {"status": self.status, "detail": self.detail, "peak_memory": self.peak, **tracing.collected()}
+        return json.dumps(header) + "\n" + self.output
 
     def _script(self) -> None:
         try:
@@ -191,22 +188,8 @@ class Program:
 
 
 @cache
-def _compiled(source: str, traced: bool) -> CodeType:
-    """Each line of a traced program is reported once, the first time that it runs, and then costs nothing."""
-    codes = [compile(source, "<program>", "exec")]
-    if traced:
-        monitoring = vars(sys)["monitoring"]
-        monitoring.use_tool_id(monitoring.COVERAGE_ID, "masc")
-
-        def report(code: CodeType, line: int) -> object:
-            _lines.append(line)
-            return monitoring.DISABLE
-
-        monitoring.register_callback(monitoring.COVERAGE_ID, monitoring.events.LINE, report)
-        for code in codes:
-            monitoring.set_local_events(monitoring.COVERAGE_ID, code, monitoring.events.LINE)
-            codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    return codes[0]
+def _compiled(source: str, trace: str) -> CodeType:
+    return tracing.watched(compile(source, "<program>", "exec"), trace)
 
 
 def _called(kind: Any, names: list[str], arguments: list[list[Any]]) -> list[object]:
