@@ -1,6 +1,7 @@
 """APPS (Hendrycks et al. 2021), as problem folders or as rows with the Hugging Face columns."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,13 +19,20 @@ _MAX_FILE_BYTES = 500_000_000
 
 
 def matches(location: Location) -> bool:
-    return location.has_rows(COLUMNS) or any(location.path.rglob("question.txt"))
+    return location.has_rows(COLUMNS) or any(_problems(location.path))
 
 
 def read(location: Location) -> Iterator[Task]:
     if location.path.is_dir():
-        return (from_folder(question.parent) for question in sorted(location.path.rglob("question.txt")))
+        return map(from_folder, sorted(_problems(location.path)))
     return each_row(location.rows(), from_row)
+
+
+def _problems(folder: Path) -> Iterator[Path]:
+    """A repository's hidden folders, such as its virtual environment, may hold any file."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        yield from [Path(parent)] * ("question.txt" in files)
 
 
 def from_folder(folder: Path) -> Task:
