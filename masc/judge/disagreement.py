@@ -6,14 +6,7 @@ from collections.abc import Sequence
 from masc.judge.contest import Contest
 from masc.judge.inputs import Family, NoInput
 from masc.judge.pair import Objection, ProgramPair
-from masc.judge.verdict import Comparison, Relation, Witness
-
-
-class Settled(Exception):
-    """The comparison ends before costs decide it."""
-
-    def __init__(self, detail: str, witness: Witness | None = None, verdict: Relation = Relation.UNSCORED) -> None:
-        self.comparison = Comparison(verdict=verdict, detail=detail, witness=witness)
+from masc.judge.verdict import Relation, Settled
 
 
 def check_wrong(pair: ProgramPair, family: Family, objection: Objection) -> None:

@@ -6,13 +6,12 @@ from itertools import product
 from typing import NamedTuple
 
 from masc.judge.contest import Contest
-from masc.judge.disagreement import Settled
 from masc.judge.family_trial import FamilyTrial
 from masc.judge.growth import compare_costs
 from masc.judge.inputs import Family, GeneratedInput, run_on
 from masc.judge.pair import BASE, CANDIDATE, NAMES, SIDES, Objection, ProgramPair, witness_of
 from masc.judge.scouting import Profile
-from masc.judge.verdict import Comparison, Relation
+from masc.judge.verdict import Comparison, Relation, Settled
 from masc.sandbox import DEFAULT_FUEL, Execution, ExitStatus
 
 _LITERALS = 3

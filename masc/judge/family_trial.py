@@ -7,6 +7,7 @@ from typing import NamedTuple
 from masc.judge.growth import MIN_POINTS, SLOWER_GAP, compare_costs, severity
 from masc.judge.inputs import NoInput
 from masc.judge.ladder import OVERRUNS, SIZES, Ladder
+from masc.judge.literals import literals
 from masc.judge.pair import CANDIDATE, Objection, ProgramPair, witness_of
 from masc.judge.verdict import Comparison, Relation, Severity
 from masc.sandbox import Execution, ExitStatus
@@ -43,7 +44,7 @@ def try_family(pair: ProgramPair, base: Ladder, ceiling: int = SIZES[-1]) -> Fam
         return Objection("stalls", _stop(candidate), witness_of(base.family, candidate.failure[0]))
     if not candidate.measured or len(base.costs.keys() & candidate.costs.keys()) <= MIN_POINTS:
         return objection or NoInput(_stop(candidate) if candidate.failure else "too few sizes fit the budget")
-    _until_they_cross(base, candidate)
+    _until_settled(base, candidate)
     comparison, seed = _growth(base, candidate), 0
     if comparison.verdict != Relation.SAME and (base.erratic or candidate.erratic):
         resampled = [(size, other) for size in _window(base, candidate) for other in _OTHER_SEEDS]
@@ -55,12 +56,14 @@ def try_family(pair: ProgramPair, base: Ladder, ceiling: int = SIZES[-1]) -> Fam
     return FamilyTrial(base, candidate, comparison.updated(witness=witness))
 
 
-def _until_they_cross(*ladders: Ladder) -> None:
-    """A program with a large constant may still be the dearer one at the sizes that its budget allowed."""
+def _until_settled(*ladders: Ladder) -> None:
+    """Go on while the steeper program is still the cheaper, or its growth may be about to level off."""
     gentle, steep = sorted(ladders, key=lambda ladder: ladder.curve.exponent)
-    while steep.curve.exponent > gentle.curve.exponent + SLOWER_GAP:
+    while steep.curve.exponent > gentle.curve.exponent + SLOWER_GAP and not steep.curve.exponential:
         top = _window(gentle, steep)[-1]
-        if steep.costs[top] > gentle.costs[top] or not _one_size_more(gentle, steep):
+        capped = any(top / 4 < literal < 4 * top for literal in literals(steep.program.source))
+        levelling = (steep.final_slope or math.inf) < gentle.curve.exponent + 0.75
+        if not ((steep.costs[top] <= gentle.costs[top] or capped or levelling) and _one_size_more(gentle, steep)):
             return
 
 
@@ -103,6 +106,8 @@ def _growth(base: Ladder, candidate: Ladder) -> Comparison:
     if comparison.verdict == Relation.SAME:
         return comparison
     cheaper, dearer = (base, candidate) if comparison.verdict == Relation.SLOWER else (candidate, base)
+    if (slope := dearer.final_slope) and slope < cheaper.curve.exponent + SLOWER_GAP:
+        return narrowed(comparison, slope - cheaper.curve.exponent)
     if cheaper.faint and (cheaper.failure or dearer.failure):
         # A builtin's linear cost may not have surfaced before the ladder ended, so assume that it is there.
         return narrowed(comparison, dearer.curve.exponent - max(cheaper.curve.exponent, _LINEAR_AT_SMALL_SIZES))

@@ -67,6 +67,13 @@ class Ladder:
         """Whether the cost rose at all, if only as a logarithm does."""
         return max(self.costs.values()) - self.costs[min(self.costs)] > self.noise / 4
 
+    @property
+    def final_slope(self) -> float | None:
+        """That of the last step, if each step has been clearly gentler than the one before, as under a cap."""
+        slopes = self._slopes()[1:][-MIN_POINTS:]
+        falling = len(slopes) == MIN_POINTS and all(later < earlier - 0.04 for earlier, later in pairwise(slopes))
+        return slopes[-1] if falling else None
+
     def spent(self, size: int) -> int:
         return net_cost(self.costs, size, self.noise)
 

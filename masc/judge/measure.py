@@ -6,7 +6,7 @@ from functools import cached_property
 
 from masc.judge import extremes
 from masc.judge.contest import Contest
-from masc.judge.disagreement import Settled, check_refusals, check_wrong, described, in_doubt
+from masc.judge.disagreement import check_refusals, check_wrong, described, in_doubt
 from masc.judge.family_trial import FamilyTrial
 from masc.judge.inputs import Family, WrittenFamily
 from masc.judge.memory import with_hidden_copying, with_memory
@@ -14,13 +14,14 @@ from masc.judge.pair import BASE, CANDIDATE, NAMES, SIDES, Objection, ProgramPai
 from masc.judge.scaling.inference import infer
 from masc.judge.scouting import Profile, Scout
 from masc.judge.second_opinion import CALLED_CHEAP, SecondOpinion
-from masc.judge.verdict import Analysis, Comparison, Relation
+from masc.judge.verdict import Analysis, Comparison, Relation, Settled
 from masc.judge.worst_case import ROUNDS, UNTIDY, Population, populate
 from masc.task import Task
 
 _SPOTS = [(size, seed) for seed in (1, 2, 3) for size in (2, 3, 5, 8)]  # Wrong answers hide in small inputs.
-# Small values and an odd last one tell a cut-off in length from a range of values that a task may promise.
-_LONG_ONLY = {"order": "lowest", "ends": "high last", "values": "narrow", "amount": "shown"}
+# Small values and an odd one at an end tell a cut-off in length from a range of values that a task may promise.
+_LONG_ONLY = {"order": "lowest", "values": "narrow", "amount": "shown"}
+_ENDS = ("high last", "high first")
 _MUCH = 10
 _RARE = math.log(8)
 _WORTH_A_NOTE = 100
@@ -87,9 +88,12 @@ class _Measurement:
             f: result for f, result in population.cautious.items() if not isinstance(result, Profile)
         }
         if population.profiles and any(map(self.pair.own_literals, SIDES)):
-            long_only = self.scout.profile(population.family("odd last", _LONG_ONLY))
+            long_only = (self.scout.profile(population.family("odd end", _LONG_ONLY | {"ends": end})) for end in _ENDS)
             usual = population.profiles[(population.typical or list(population.profiles))[-1]]
-            self._try_literals([each for each in (long_only, usual) if isinstance(each, Profile)])
+            self._try_literals([each for each in (*long_only, usual) if isinstance(each, Profile)])
+        if self.pair.referee.rules.valid:
+            population.sweep()
+        self._weigh(list(population.differences.items()))
         if doubt := population.doubt:
             raise in_doubt(self.pair, next(iter(population.cautious)), doubt)
         for side in CANDIDATE, BASE:
@@ -102,7 +106,7 @@ class _Measurement:
         self.notes += [f"no input went past the code's number {n:,}" for n in sorted(untried) if n >= _WORTH_A_NOTE][:1]
 
     def _weigh(self, found: Sequence[tuple[Family, Objection | None]], doubted: Sequence[str] = ()) -> None:
-        """Objections on large inputs. One to a number in the candidate, or of a `doubted` kind, leaves no verdict."""
+        """An objection to a number in the candidate, or of a `doubted` kind, leaves no verdict. Others get a note."""
         objections = [(family, objection) for family, objection in found if objection]
         for family, objection in objections:
             check_wrong(self.pair, family, objection)
@@ -153,7 +157,7 @@ class _Measurement:
         )
         disputes = [str(self.static)] * bool(comparison.disputed)
         return comparison.updated(
-            notes=(*comparison.notes, *_remarks(comparison), *disputes, *dict.fromkeys(self.notes))
+            notes=(*comparison.notes, *_remarks(comparison), *disputes, *_each_kind_once(self.notes))
         )
 
     def _is_worst_case_only(self, comparison: Comparison) -> bool:
@@ -166,6 +170,10 @@ class _Measurement:
             return False
         plain = Contest(self.pair)  # Its sizes are not cut short by the slowdown that was found.
         return plain.add(typical) and plain.trials[typical].comparison.verdict != comparison.verdict
+
+
+def _each_kind_once(notes: Sequence[str]) -> Iterator[str]:
+    return reversed({note.partition(":")[0]: note for note in reversed(notes)}.values())
 
 
 def _remarks(comparison: Comparison) -> Iterator[str]:

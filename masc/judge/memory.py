@@ -8,7 +8,7 @@ from masc.judge.growth import severity
 from masc.judge.verdict import Comparison, MemoryGrowth, Relation, Severity
 
 _GAP = 0.5  # Wider than for cost, since lists and tables grow in steps.
-_TRACEABLE = 25_000_000
+_TRACEABLE = 50_000_000
 _MATERIAL = 0.005  # Bytes for each unit of fuel.
 _FLOOR = 1_000  # Bytes that any call takes.
 
@@ -48,7 +48,7 @@ def with_hidden_copying(trial: FamilyTrial, expected: Relation, rival_exponent: 
     """
     dearer = trial.candidate if expected == Relation.SLOWER else trial.base
     large = max(size for size in dearer.costs if dearer.spent(size) < _TRACEABLE)
-    runs = [dearer.clean_run(size, 0, "allocation") for size in (large // 4, large) if large >= 32]
+    runs = [dearer.clean_run(size, 0, "allocation") for size in (large // 4, large) if large >= 16]
     written = [run.allocated for run in runs if run]
     if len(written) < 2 or written[1] < _MATERIAL * dearer.spent(large):
         return None

@@ -35,9 +35,9 @@ def same_value(first: str, second: str, rounding: float = TOLERANCE) -> bool:
 
 
 def rounding_of(input: str) -> float:
-    """How far rounding can leave a result from zero: a sum of the input's squares loses this much."""
+    """How far rounding can leave a result from zero: what a sum of the numbers loses, or of squares of decimals."""
     sizes = [min(abs(float(match[0])), 1e30) for match in _NUMBER.finditer(input)] or [1.0]
-    return min(1e-15 * sum(sizes) * max(1, *sizes), TOLERANCE)
+    return min(4e-16 * sum(sizes) * max([1, *(size for size in sizes if size % 1)]), TOLERANCE)
 
 
 def unordered(answer: str, is_value: bool) -> str:

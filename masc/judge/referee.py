@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 from masc.judge.inputs import Family, GeneratedInput, NoInput, run_on, written_input
 from masc.judge.outputs import contrast, rounding_of, same_stdout, same_value, unordered
+from masc.judge.verdict import Settled
 from masc.sandbox import Execution, ExitStatus, Runnable, execute
 from masc.task import TaskRules
 
 _FUEL = 2_000_000_000
+_OUT_OF_FUEL = "it does not finish"
+_SHORT = 100
 # Answers and arguments reach a checker as JSON, in which a set is a dictionary with one key.
 _CHECK = """
 def _masc_check(arguments, *answers):
@@ -99,10 +102,14 @@ class ValidFamily(NamedTuple):
 
     def input(self, size: int, seed: int) -> GeneratedInput | NoInput:
         data = self.family.input(size, seed)
-        if isinstance(data, NoInput) or self.referee.is_valid(data) is True:
+        if isinstance(data, NoInput) or (word := self.referee.is_valid(data)) is True:
             return data
+        if word == _OUT_OF_FUEL and len(data.text) < _SHORT:
+            raise Settled(f"the validity check does not finish on an input of size {size}")
         return NoInput(f"the validity check refuses the input of size {size}")
 
 
 def _truth(result: Execution) -> bool | str:
+    if result.status == ExitStatus.OUT_OF_FUEL:
+        return _OUT_OF_FUEL
     return result.output == "true" if result.status == ExitStatus.OK else result.detail

@@ -102,6 +102,18 @@ class Scout:
                 break
         return Profile(family, (base, candidate)) if len(candidate) >= 2 else NoInput("too few sizes fit the budget")
 
+    def difference(self, family: Family, size: int, seed: int) -> Objection | None:
+        """On a valid input. It is checked last, since that takes a fresh instance."""
+        data = family.input(size, seed)
+        if isinstance(data, NoInput) or (expected := self.run(BASE, data)).status != ExitStatus.OK:
+            return None
+        actual, inputs = self.run(CANDIDATE, data), self.pair.checked(family)
+        if actual.output == expected.output or actual.status not in (ExitStatus.OK, ExitStatus.ERROR):
+            return None
+        is_valid = isinstance(inputs.input(size, seed), GeneratedInput)
+        objection = self.pair.objection(inputs, size, seed, expected, actual) if is_valid else None
+        return objection if objection and objection.kind == "differs" else None
+
     def _climb(self, side: int, inputs: Family, ceiling: int) -> tuple[dict[int, int], tuple[int, str] | None]:
         """The costs, and the size at which the program gave out with the reason, unless growth may explain that."""
         costs: dict[int, int] = {}

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from masc.judge.contest import Contest
 from masc.judge.coverage import never_ran
-from masc.judge.disagreement import Settled
 from masc.judge.growth import SLOWER_GAP, compare_analyses
 from masc.judge.inputs import Family, GeneratedInput, run_on
 from masc.judge.pair import BASE, CANDIDATE, NAMES
 from masc.judge.scouting import Scout
-from masc.judge.verdict import Analysis, Comparison, Complexity, Relation
+from masc.judge.verdict import Analysis, Comparison, Complexity, Relation, Settled
 from masc.sandbox import DEFAULT_FUEL
 
 CALLED_CHEAP = {Relation.SLOWER: (BASE,), Relation.FASTER: (CANDIDATE,), Relation.SAME: (CANDIDATE, BASE)}
@@ -40,7 +39,8 @@ class SecondOpinion:
     def check(self, comparison: Comparison, family: Family, large: Sequence[tuple[Family, int]]) -> Iterator[str]:
         """A program is not called cheap on the strength of inputs that never made it work. Yields notes."""
         verdict = comparison.verdict
-        if {verdict, self.verdict} == {Relation.SLOWER, Relation.FASTER} and not family.trusted:
+        explosive = any(self._analyses[side].complexity == Complexity.EXPONENTIAL for side in CALLED_CHEAP[verdict])
+        if {verdict, self.verdict} == {Relation.SLOWER, Relation.FASTER} and explosive and not family.trusted:
             raise Settled(f"the candidate is {verdict} on every input found, but {self}", comparison.witness)
         for side in CALLED_CHEAP[verdict]:
             for each, size in large:

@@ -143,3 +143,10 @@ class Comparison(Record):
     @property
     def may_hide_slowdown(self) -> bool:
         return self.disputed == Relation.SLOWER
+
+
+class Settled(Exception):
+    """A comparison ends before costs decide it."""
+
+    def __init__(self, detail: str, witness: Witness | None = None, verdict: Relation = Relation.UNSCORED) -> None:
+        self.comparison = Comparison(verdict=verdict, detail=detail, witness=witness)

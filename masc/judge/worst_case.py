@@ -40,6 +40,7 @@ class Population:
         self.profiles: dict[InferredFamily, Profile] = {}
         self.typical: list[InferredFamily] = []
         """The random ones."""
+        self.differences: dict[InferredFamily, Objection] = {}
         self._seen: set[GeneratedInput | NoInput] = set()
         self._rules: set[str] = set()
         self._loose: Choices = {}
@@ -91,6 +92,15 @@ class Population:
             self._try(self.family(name, choices))
         self.typical = [family for family in self.profiles if family.name == "random"]
 
+    def sweep(self) -> None:
+        """Check the answers on a small input for each single change. Most are invalid unless someone can tell."""
+        for start in self.typical[-1:]:
+            for mutant in islice(self._neighbours(start), _MUTANTS):
+                for size, seed in _SPOTS[:2]:
+                    if objection := self.scout.difference(mutant, size, seed):
+                        self.differences[mutant] = objection
+                        return
+
     def family(self, name: str, choices: Choices) -> InferredFamily:
         """With what is assumed, and without the guesses that were chance."""
         return InferredFamily(self.reading, name, {**choices, **self._assumed, **self._loose})
@@ -128,6 +138,8 @@ class Population:
         result = self.scout.profile(family, _SPOTS * thorough)
         if isinstance(result, Profile):
             self.profiles[family] = result
+        elif isinstance(result, Objection) and result.kind == "differs":
+            self.differences[family] = result
         return result
 
     def _options(self, family: InferredFamily) -> dict[str, Iterable[str]]:

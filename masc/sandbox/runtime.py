@@ -63,6 +63,8 @@ class Runnable(NamedTuple):
     nodes: tuple[tuple[str, str], ...] = ()
     """What `guest.nodes.with_nodes` makes of each argument."""
     answer: AnswerPlace = "returned"
+    keywords: tuple[str, ...] = ()
+    """The names under which the last arguments are given."""
 
 
 def execute(

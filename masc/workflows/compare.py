@@ -40,6 +40,8 @@ def compare(options: CompareOptions) -> Outcome:
         check_writable(saved)
     texts = {name: read_text(value) if isinstance(value, Path) else value for name, value in given.items()}
     sources = texts.pop("base", ""), texts.pop("candidate", "")
+    if empty := [name for name in ("valid", "checker") if not texts.get(name, "given").strip()]:
+        raise InputError(f"--{empty[0]} is empty")
     rules = TaskRules(
         valid=texts.pop("valid", None),
         checker=texts.pop("checker", None),

@@ -10,6 +10,7 @@ from masc.judge.pair import BASE, Objection
 from masc.judge.python import PythonJudge
 from masc.judge.scaling.inference import infer, why_nothing_grows
 from masc.judge.scouting import Profile, Scout
+from masc.judge.verdict import Settled
 from masc.judge.worst_case import populate
 from masc.record import Record
 from masc.task import Generator, Task
@@ -28,6 +29,13 @@ _NOTHING_TO_CHECK_WITH = Scaling(reason="there is no working solution to check i
 
 def scale(task: Task, programs: Sequence[str]) -> Scaling:
     """The task's own generators, or families inferred from its tests. `programs` are known to pass those tests."""
+    try:
+        return _scaled(task, programs)
+    except Settled as settled:
+        return Scaling(reason=settled.comparison.detail)
+
+
+def _scaled(task: Task, programs: Sequence[str]) -> Scaling:
     if written := [generator for generator in task.generators if generator.source]:
         return _checked(task, written, programs)
     if not programs:
@@ -59,7 +67,7 @@ def accept(task: Task, generators: Sequence[Generator], programs: Sequence[str])
     sound = [g.updated(trusted=False) for g, fault in zip(generators, faults, strict=True) if not fault]
     if not sound:
         return Scaling(reason=next(filter(None, faults), "no generator was proposed"))
-    return _checked(task, sound, programs)
+    return scale(task.updated(generators=sound), programs)
 
 
 def _checked(task: Task, generators: Sequence[Generator], programs: Sequence[str]) -> Scaling:

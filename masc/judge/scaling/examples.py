@@ -1,12 +1,13 @@
 """Fits a user's example to two programs that come without a task."""
 
 import ast
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from masc.errors import InputError
-from masc.judge.inputs import GeneratedInput, run_on
+from masc.judge.inputs import GeneratedInput, run_on, written_input
 from masc.judge.scaling.arguments import is_call_sequence, written_arguments
 from masc.judge.scaling.programs import EntryPoint, Program, choose_functions
 from masc.sandbox import DEFAULT_FUEL, ExitStatus, Runnable, execute
@@ -52,13 +53,15 @@ def readings_of(programs: _Programs, text: str, name: str | None) -> list[tuple[
         return [(_runnables(programs, found[0]), found[1])]
     base = programs[0]
     if not base.entries and not name and (classes := _constructors(programs, None)):  # The example makes an object.
-        methods = [
-            f.name for f in base.functions if f.owner == classes[0].owner and not f.required and f.name[0] != "_"
-        ]
+        methods = _queries(base, classes[0].owner)
         given = written_arguments(text, classes[0].parameters, classes[0].required)
         sequences = [([classes[0].path, *methods], [list(values), *([] for _ in methods)]) for values in given]
         return [(_runnables(programs, classes), sequence) for sequence in sequences] or _refuse(classes[0])
     called, _ = functions = choose_functions(*programs, name)
+    if called.owner and base.constructor(called.owner).required:
+        raise InputError(
+            f'{called.owner} takes arguments, so give calls: ["{called.owner}", "{called.name}"], [[...], [...]]'
+        )
     runnables, given = _runnables(programs, functions), written_arguments(text, called.parameters, called.required)
     if not given and (cycle := _CYCLE.search(text) or re.search(r",\s*(-?\d+)\s*$", text)) and runnables[0].nodes[-1:]:
         extra = "pos" if cycle[1].lstrip("-").isdigit() else cycle[1]
@@ -71,18 +74,34 @@ def readings_of(programs: _Programs, text: str, name: str | None) -> list[tuple[
 def _repeated(
     programs: _Programs, functions: _Functions, given: list[tuple[Any, ...]]
 ) -> Iterator[tuple[_Runnables, tuple[Any, ...]]]:
-    """A method that is given single values, on an object that remembers them, costs what many calls do."""
+    """Something that is given single values, and remembers them, costs what many calls do."""
     called = functions[0]
-    if not given or called.owner in (None, "Solution") or called.name != functions[1].name or not functions[1].owner:
+    if not given or called.owner == "Solution" or any(isinstance(value, list | dict) for value in given[0]):
         return
-    classes = programs[0].constructor(called.owner or ""), programs[1].constructor(functions[1].owner)
-    remembers = any(isinstance(node, ast.Attribute) for node in ast.walk(classes[0].node))
-    if remembers and not classes[0].required and not any(isinstance(value, list | dict) for value in given[0]):
-        queries = [
-            f.name for f in programs[0].functions if f.owner == called.owner and not f.required and f.name[0] != "_"
-        ]
-        names = [classes[0].path, called.name, called.name, *queries]
-        yield _runnables(programs, classes), (names, [[], list(given[0]), list(given[0]), *([] for _ in queries)])
+    twice = ["new", called.name, called.name], [[], list(given[0]), list(given[0])]
+    if not called.owner and not programs[0].only_defines:
+        base, candidate = (
+            Runnable(
+                f"{program.source}\n\nclass _Module:\n    {called.name} = staticmethod({function.name})\n",
+                "_Module",
+                (),
+                "calls",
+            )
+            for program, function in zip(programs, functions, strict=True)
+        )
+        # A cache is state too, but changes no answer.
+        run = run_on(base, written_input(twice), DEFAULT_FUEL)
+        if run.status == ExitStatus.OK and len(set(map(repr, json.loads(run.output)[1:]))) > 1:
+            yield (base, candidate), twice
+    elif called.owner and called.name == functions[1].name and functions[1].owner:
+        classes = programs[0].constructor(called.owner), programs[1].constructor(functions[1].owner)
+        if classes[0].parameters or any(isinstance(node, ast.Attribute) for node in ast.walk(classes[0].node)):
+            queries = _queries(programs[0], called.owner)
+            yield _runnables(programs, classes), (twice[0] + queries, twice[1] + [[] for _ in queries])
+
+
+def _queries(program: Program, owner: str | None) -> list[str]:
+    return [f.name for f in program.functions if f.owner == owner and not f.required and not f.name.startswith("_")]
 
 
 def _call_sequence(programs: _Programs, text: str, name: str | None) -> tuple[_Functions, tuple[Any, ...]] | None:

@@ -25,7 +25,7 @@ STARTS: dict[str, Choices] = {
 }
 """Families that keep every guess. Many give the same input, where it has no such choices."""
 BOLDER_STARTS: dict[str, Choices] = {
-    "stray last": {"form": "letters", "order": "lowest", "stray": "last"},
+    "stray last": {"form": "letters|few and long", "order": "lowest", "stray": "last"},
     "tiled": {"form": "tiled"},
     "few and long": {"form": "few and long"},
     "many letters": {"alphabet": "whole", "order": "cycling"},
@@ -112,7 +112,11 @@ class InputReading:
             return drawer
         if set(map(type, longest)) == {str}:
             # The strings may be the tokens of a language, or be compared letter by letter.
-            forms = {"drawn": drawer, **texts.pumps(list(longest)), "few and long": texts.lengthened(longest)}
+            forms = {
+                "drawn": drawer,
+                **texts.pumps(list(longest)),
+                "few and long": texts.lengthened(longest, place.key),
+            }
             return lambda draw, length: forms[draw.pick(place.key, "form", *forms)](draw, length)
         if is_number(longest[0]) or any(max(tally.values(), default=0) > 1 for tally in relations.tallies(samples)):
             return drawer

@@ -24,6 +24,7 @@ from masc.task import Task
 MAX_EXAMPLE_CHARACTERS = 50_000
 _EXAMPLES = 12
 _CHARACTERS = 4_000
+_KEPT = 100
 _READINGS = 5
 _QUOTED = re.compile(r"""(?<!["'])(["'])([^"'\s]{1,30})\1""")
 _ALPHABET = re.compile(r"(?i)(lower|upper).?case|english|latin|ascii|alphabet")
@@ -58,6 +59,10 @@ def shapes(task: Task, base: Runnable, keywords: frozenset[str] = frozenset()) -
         found = read_stdin(examples, bare_lists) or read_stdin(examples[:2], bare_lists)
         return [_with_fixed(shape, task.rules.fixed_size, ()) for shape in found]
     calls = [arguments for text in _some(inputs) if (arguments := literal_arguments(text))]
+    for text in _some([case.input for case in task.cases]) if not inputs else ():  # Its beginning shows as much.
+        calls += filter(
+            None, [tuple(v[:_KEPT] if isinstance(v, list | str) else v for v in literal_arguments(text) or ())]
+        )
     calls += [arguments for test in task.assertions for arguments in asserted_arguments(test, task.entry_point)]
     parameters, sequences = parameters_of(base), base.answer == "calls" and any(map(is_call_sequence, calls))
     found = read_arguments(_some(calls), parameters, keywords, sequences)

@@ -68,7 +68,7 @@ def _formatted(items: Sequence[str], keywords: frozenset[str]) -> Namer:
 
 
 def _is_keyword(field: str, keywords: frozenset[str]) -> bool:
-    return field.isalpha() and any(field in _FIELD.findall(keyword) for keyword in keywords)
+    return (field.isalpha() or len(field) > 1) and any(field in _FIELD.findall(keyword) for keyword in keywords)
 
 
 def _field(example: str, number: int) -> str:

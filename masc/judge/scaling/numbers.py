@@ -13,7 +13,7 @@ from masc.judge.scaling.traits import Samples, flatten
 
 _MODEST = 100
 _TELLING = 5
-_VALUES = ("growing", "narrow", "seen", "even", "two", "large", "positive", "up to half", "signed")
+_VALUES = ("growing", "narrow", "seen", "even", "two", "large", "positive", "up to half", "signed", "negative")
 
 
 class Integers:
@@ -68,8 +68,10 @@ class Integers:
         elif values == "two":
             low, high = max(low, 0), max(low, 0) + 1
         elif values != "growing":
-            low = {"large": 2 * n, "positive": 1, "up to half": 0, "signed": -4 * n}.get(values, low)
-            high = n // 2 if values == "up to half" else high
+            low = {"large": 2 * n, "positive": 1, "up to half": 0, "signed": -4 * n, "negative": -4 * n}.get(
+                values, low
+            )
+            high = {"up to half": n // 2, "negative": -1}.get(values, high)
         if ceiling is not None:
             low, high = min(low, max(ceiling // 2, self._floor)), min(high, ceiling)
         # Even values never add up to an odd target, so a search for one has to run to the end.

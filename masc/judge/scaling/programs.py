@@ -35,7 +35,15 @@ class EntryPoint(NamedTuple):
     @property
     def arguments(self) -> list[ast.arg]:
         static = any(ast.unparse(decorator) == "staticmethod" for decorator in self.node.decorator_list)
-        return [*self.node.args.posonlyargs, *self.node.args.args][bool(self.owner and not static) :]
+        positional = [*self.node.args.posonlyargs, *self.node.args.args][bool(self.owner and not static) :]
+        keywords = self.keywords
+        return positional[: len(positional) - len(self.node.args.defaults)] + keywords if keywords else positional
+
+    @property
+    def keywords(self) -> list[ast.arg]:
+        """Those that must be given by name."""
+        named = zip(self.node.args.kwonlyargs, self.node.args.kw_defaults, strict=True)
+        return [argument for argument, default in named if default is None]
 
     @property
     def parameters(self) -> list[str]:
@@ -45,7 +53,7 @@ class EntryPoint(NamedTuple):
     @property
     def required(self) -> int:
         named = [name for name in self.parameters if name.isidentifier()]
-        return len(named) - len(self.node.args.defaults)
+        return len(named) - len(self.node.args.defaults) * (not self.keywords)
 
     @property
     def returns_nothing(self) -> bool:
@@ -137,7 +145,7 @@ class Program(NamedTuple):
     def runnable(self, function: EntryPoint, kinds: Sequence[str], answer: AnswerPlace) -> Runnable:
         classes = node_classes(self.tree)
         nodes = tuple((kind, classes.get(kind, "")) for kind in kinds) if any(kinds) else ()
-        return Runnable(self.source, function.path, nodes, answer)
+        return Runnable(self.source, function.path, nodes, answer, tuple(each.arg for each in function.keywords))
 
     def answer_of(self, function: EntryPoint) -> AnswerPlace:
         if function.name == "__init__":

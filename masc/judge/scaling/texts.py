@@ -92,10 +92,15 @@ def pumps(example: Any) -> dict[str, Drawer]:
     return {name: drawer for name, drawer in every.items() if name in different.values()}
 
 
-def lengthened(words: Sequence[str]) -> Drawer:
-    """The same words, each behind one long stem."""
+def lengthened(words: Sequence[str], key: str) -> Drawer:
+    """The same words behind one long stem, or that stem before a stray character."""
     stem = next((word[:1] for word in words if word), "a")
-    return lambda _, length: [stem * length + word for word in words]
+
+    def drawn(draw: Draw, length: int) -> list[str]:
+        stray = draw.pick(key, "stray", "none", "last") == "last"
+        return [stem * length + _STRAYS[0] * stray + word for word in words]
+
+    return drawn
 
 
 def _joined(samples: Sequence[str], separator: str, place: Place) -> Drawer:

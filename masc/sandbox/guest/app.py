@@ -8,7 +8,7 @@ import marshal
 import sys
 import tracemalloc
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -136,12 +136,16 @@ class Program:
         elif answer == "printed":
             self.flush()
             self.stdout.data.clear()
-            self._entry()(*self.arguments)
+            self._apply()
             self.flush()
             self.value = " ".join(self.stdout.data.decode(errors="replace").split())
         else:
-            result = _eager(self._entry()(*self.arguments))
+            result = _eager(self._apply())
             self.value = self.arguments if answer == "arguments" else result
+
+    def _apply(self) -> object:
+        first = max(len(self.arguments) - len(names := self.options["keywords"]), 0)
+        return self._entry()(*self.arguments[:first], **dict(zip(names, self.arguments[first:], strict=False)))
 
     def _entry(self) -> Any:
         owner, _, name = self.options["entry_point"].rpartition(".")
@@ -195,7 +199,15 @@ def _compiled(source: str, trace: str) -> CodeType:
 def _called(kind: Any, names: list[str], arguments: list[list[Any]]) -> list[object]:
     """This loop is on the meter, so it does little."""
     instance, results = kind(*arguments[0]), [None]
-    methods = {name: getattr(instance, name) for name in set(names[1:])}
+    properties = {
+        name
+        for name in set(names[1:])
+        if hasattr(getattr(kind, name, None), "__get__") and not callable(getattr(kind, name))
+    }
+    methods = {
+        name: partial(getattr, instance, name) if name in properties else getattr(instance, name)
+        for name in set(names[1:])
+    }
     for name, given in zip(names[1:], arguments[1:], strict=True):
         result = methods[name](*given)
         if result is not None and type(result) not in _PLAIN:
