@@ -19,6 +19,7 @@ from masc.models.packing import linear_layers
 
 _BLOCK = 128
 _TOP = 127
+_TOP_WITHOUT_VNNI = 90  # AVX2 adds two products in 16 bits, and would clip more than 2 * 180 * 90.
 _ROWS_AT_ONCE = 256  # Of a weight, so that its float32 copy stays in the processor's cache.
 _MOST_THREADS = 8
 _TYPICAL_ROWS = 64
@@ -39,6 +40,8 @@ class _Inputs:
     def __init__(self) -> None:
         self._last: tuple[torch.Tensor, torch.Tensor, torch.Tensor] | None = None
         self.vnni = has_vnni()
+        self.top = _TOP if self.vnni else _TOP_WITHOUT_VNNI
+        self.zero = _TOP + 1 if self.vnni else self.top
 
     def turned(self, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         if self._last is None or self._last[0] is not states:
@@ -54,7 +57,7 @@ class _Int8Linear(torch.nn.Module):
         for start in range(0, len(weight), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             unit, peaks = _turned(weight[rows].to(dtype))
-            levels[rows], scales[rows] = unit.mul_(_TOP).round_(), peaks[:, 0] / _TOP
+            levels[rows], scales[rows] = unit.mul_(inputs.top).round_(), peaks[:, 0] / inputs.top
         self._multiply: Callable[..., torch.Tensor]
         self._weights: tuple[object, ...]
         zeros = torch.zeros(len(weight), dtype=torch.long)
@@ -72,7 +75,7 @@ class _Int8Linear(torch.nn.Module):
         if not states.numel():
             return states.new_empty(*states.shape[:-1], 0)
         unit, peaks = self._inputs.turned(states)
-        result: torch.Tensor = self._multiply(unit, 1 / _TOP, _TOP + 1, *self._weights).mul_(peaks)
+        result: torch.Tensor = self._multiply(unit, 1 / self._inputs.top, self._inputs.zero, *self._weights).mul_(peaks)
         return (result if self.bias is None else result.add_(self.bias)).to(states.dtype)
 
 

@@ -60,7 +60,7 @@ def test_8_bits_move_the_logits_little_even_beside_huge_activations(family, vnni
         plain = network(tokens).logits
         quantising.quantise(network)
         together, alone = network(tokens).logits, network(tokens[:1]).logits
-    assert 0 < (together - plain).norm() / plain.norm() < 0.06
+    assert 0 < (together - plain).norm() / plain.norm() < (0.06 if vnni else 0.085)  # It has fewer levels.
     assert (alone - together[:1]).norm() / alone.norm() < 0.02
 
 
