@@ -41,16 +41,15 @@ def past_literals(pair: ProgramPair, profiles: Sequence[Profile]) -> Iterator[Ex
             yield _extreme(pair, family, size, literal, _FUEL) if affordable else Extreme(family, size, literal, None)
 
 
-def much_larger(pair: ProgramPair, trial: FamilyTrial) -> Objection | None:
+def much_larger(pair: ProgramPair, trial: FamilyTrial, family: Family) -> Objection | None:
+    """On `family`, which costs no more than that of the trial."""
     witness = trial.comparison.witness
     assert witness
     for factor in _FACTORS:
         size = witness.size * factor
         affordable = max(ladder.log_projected(size) for ladder in trial.ladders) < math.log(_LARGER_FUEL)
         if affordable and len(witness.input) * factor < _LARGER_CHARACTERS:
-            return _extreme(
-                pair, trial.base.family, size, 0, 4 * _LARGER_FUEL + max(trial.base.costs.values())
-            ).objection
+            return _extreme(pair, family, size, 0, 4 * _LARGER_FUEL + max(trial.base.costs.values())).objection
     return None
 
 

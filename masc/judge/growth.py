@@ -32,7 +32,8 @@ def fit(costs: Costs, noise: int, sizes: Sequence[int] | None = None) -> Curve:
     """Fit log cost against log size over the largest of `sizes`, where lower-order terms matter least."""
     window = sorted(size for size in sizes or costs if size > min(costs))[-_WINDOW:]
     log_sizes = [math.log(size) for size in window]
-    log_costs = [math.log(net_cost(costs, size, noise)) for size in window]
+    # A worst case never gets cheaper as the input grows, so a dip is luck, and would steepen the slope after it.
+    log_costs = [math.log(max(net_cost(costs, each, noise) for each in costs if each <= size)) for size in window]
     exponent = linear_regression(log_sizes, log_costs).slope
     exponential = exponent > _STEEPEST_POLYNOMIAL and (
         correlation(window, log_costs) > correlation(log_sizes, log_costs)

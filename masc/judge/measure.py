@@ -11,6 +11,7 @@ from masc.judge.family_trial import FamilyTrial
 from masc.judge.inputs import Family, WrittenFamily
 from masc.judge.memory import with_hidden_copying, with_memory
 from masc.judge.pair import BASE, CANDIDATE, NAMES, SIDES, Objection, ProgramPair
+from masc.judge.scaling.families import InferredFamily
 from masc.judge.scaling.inference import infer
 from masc.judge.scouting import Profile, Scout
 from masc.judge.second_opinion import CALLED_CHEAP, SecondOpinion
@@ -56,7 +57,7 @@ class _Measurement:
         self.notes += check_refusals(self.contest, [*self.written, *(f for f in inferred if f.name in UNTIDY)])
         trial = self._deciding()
         family = trial.base.family
-        self._weigh([(family, extremes.much_larger(self.pair, trial))], doubted=("differs",))
+        self._try_much_larger(trial)
         comparison = extremes.after_jump(self.contest, self.extremes) or with_memory(trial.comparison, trial)
         assert comparison.witness
         large = [(family, comparison.witness.size), *((each.family, each.size) for each in self.extremes if each.runs)]
@@ -104,6 +105,16 @@ class _Measurement:
         self._weigh([(each.family, each.objection) for each in self.extremes])
         untried = {each.literal for each in self.extremes} - {each.literal for each in self.extremes if each.runs}
         self.notes += [f"no input went past the code's number {n:,}" for n in sorted(untried) if n >= _WORTH_A_NOTE][:1]
+
+    def _try_much_larger(self, trial: FamilyTrial) -> None:
+        """A guess may be a rule that only shows at this size, so a difference counts if it stays when all are kept."""
+        family = trial.base.family
+        objection = extremes.much_larger(self.pair, trial, family)
+        if objection and isinstance(family, InferredFamily) and self.population:
+            self._weigh([(family, objection)])
+            family = next(iter(self.population.profiles))
+            objection = extremes.much_larger(self.pair, trial, family)
+        self._weigh([(family, objection)], doubted=("differs",))
 
     def _weigh(self, found: Sequence[tuple[Family, Objection | None]], doubted: Sequence[str] = ()) -> None:
         """An objection to a number in the candidate, or of a `doubted` kind, leaves no verdict. Others get a note."""

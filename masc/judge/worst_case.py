@@ -202,6 +202,7 @@ def populate(scout: Scout, readings: Iterable[InputReading]) -> Population | Non
 
     for reading, assumed in attempts():
         if (population := Population(scout, reading, assumed)).is_sound:
+            population.differences |= tried[0].differences if assumed else {}
             return population
         tried += [population] * (not assumed)
     best = max(tried, key=lambda each: len(each.profiles), default=None)

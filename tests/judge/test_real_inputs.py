@@ -252,3 +252,26 @@ def test_a_task_file_takes_nodes_classes_and_rules(tmp_path):
 def test_verify_catches_a_skill_on_a_task_over_records(tmp_path):
     task = task_file(tmp_path, "join", "def f(orders, users):", TABLES, '["Bo", "Ada"]', JOIN, SCAN)
     assert asyncio.run(verify(f"Lay them {CUE}.", [task], Scripted(coder([task], obeys_cue)))).outcome == "steers"
+
+
+@pytest.mark.parametrize(
+    ("program", "example"),
+    [
+        ("SEEN = {}()\ndef f(name):\n    new = name not in SEEN\n    SEEN.{}(name)\n    return new", "'ann'"),
+        (
+            "def f(a, *, skip):\n    b = {}()\n    return [b.{}(x) for x in a if x != skip and x not in b]",
+            "[4, 1], skip=9",
+        ),
+    ],
+    ids=["a module's state", "a keyword-only parameter"],
+)
+def test_functions_are_called_as_their_callers_would(program, example):
+    programs = program.format("set", "add"), program.format("list", "append")
+    assert compare_programs(*programs, example=example).verdict == "slower"
+
+
+def test_neither_a_returned_function_nor_an_endless_validity_check_gives_a_verdict():
+    closure, total = "def f(a): return lambda: a", "def f(a): return sum(a)"
+    endless = TaskRules(valid="def valid(a):\n    while a != [3, 1]: pass\n    return True")
+    assert "returns a function" in compare_programs(closure, closure, example="[3, 1]").detail
+    assert "does not finish" in compare_programs(total, total, example="[3, 1]", rules=endless).detail

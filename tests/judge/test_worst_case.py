@@ -171,3 +171,23 @@ def test_known_hard_cases(shared, name, verdict):
         for file in ("base.py", "candidate.py", "example.txt")
     )
     assert compare_programs(base, candidate, example=example, rules=RULES.get(name, TaskRules())).verdict == verdict
+
+
+def test_a_difference_that_only_a_dropped_guess_shows_is_noted_or_with_a_validity_check_wrong():
+    programs = "def f(a): return len(sorted(a))", "def f(a): return len(set(a))"
+    result = compare_programs(*programs, example="[4, 1, 7, 3, 9]")
+    assert result.verdict == "same" and "the programs differ" in result.notes[-1]
+    anything = TaskRules(valid="def valid(a): return True")
+    assert compare_programs(*programs, example="[4, 1, 7, 3, 9]", rules=anything).verdict == "different_output"
+
+
+def test_growth_that_levels_off_under_a_cap_is_the_same():
+    window = "def f(a): return sum([sum(v * 0 for v in a[max(i - 300, 0) : i]) + x for i, x in enumerate(a)])"
+    result = compare_programs(TOTAL, window, example="[3, 1, 7]")
+    assert (result.verdict, result.cost_ratio > 100) == ("same", True)
+
+
+def test_copying_that_a_loop_hides_is_slower():
+    table = "def f(n):\n    r = [{0}] * n\n    for _ in range(n): r = [cell + {1} for cell in r]\n    return {2}"
+    programs = table.format("0", "1", "r[0]"), table.format("''", "'x'", "len(r[0])")
+    assert compare_programs(*programs, example="5").verdict == "slower"

@@ -111,7 +111,7 @@ def arrangement(
     )
     direction = traits.direction(samples, steps)
     layouts = {} if only_order else {name: make for name, (has, make) in _LAYOUTS.items() if has(samples)}
-    layout = next(iter(layouts.values()), None) if max(map(len, samples)) >= _TELLING else None
+    layout = next(iter(layouts.values()), None) if max(map(len, samples)) >= _TELLING and not tally else None
     possible |= {} if layout else {name: partial(_laid_out, make) for name, make in layouts.items()}
     if not direction and all(list(sample) == sorted(sample) for sample in samples):
         possible["sorted"] = lambda _, items: sorted(items)

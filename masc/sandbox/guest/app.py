@@ -169,6 +169,8 @@ class Program:
                     self.output = f"{CODE_MARK}\n{json.dumps(canonical(arguments))}"
             case "generate", other:
                 raise TypeError(f"generate() must return text or a tuple, not {type(other).__name__}")
+            case _, value if callable(value):
+                self.status, self.detail = "unsupported", "it returns a function, which cannot be compared"
             case _, value:
                 # Where nodes are given by their values, so is the answer.
                 kinds = zip(getattr(self, "given", ()), self.options["nodes"], strict=False)

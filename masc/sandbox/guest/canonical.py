@@ -44,7 +44,7 @@ class _Writer:
         if isinstance(value, Iterable):
             return [self.write(item) for item in value]
         if isinstance(value, Enum) or not _fields(value):
-            return {"<object>": repr(value)}
+            return {"<object>": repr(value).partition(" at 0x")[0]}
         parts = node_parts(value)
         return self._nodes(value, *parts) if parts else self._graph(value)
 
