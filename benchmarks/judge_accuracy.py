@@ -1,9 +1,9 @@
 """Verdicts from one example each, against stated complexities.
 
-    python -m benchmarks.judge_accuracy SOURCE... [--dev] [--every N] [--only REGEX]
+    python -m benchmarks.judge_accuracy [FILE.toml...] [--doocs CLONE [--kamyu CLONE]] [--every N] [--only REGEX]
 
-A SOURCE is a TOML file of `benchmarks/data/pairs`, or a clone of github.com/doocs/leetcode. The judge is told only
-what `masc compare --example` would be, with `--any-order` where the problem allows any.
+The files are those of `benchmarks/data/pairs`, and the clones those that `benchmarks/pairs.py` names. The judge is told
+only what `masc compare --example` would be, with `--any-order` where the problem allows any.
 """
 
 import argparse
@@ -39,44 +39,41 @@ def judged(pair: pairs.Pair) -> tuple[Comparison, float, float]:
     return result, middle - began, time.process_time() - middle
 
 
+def score(source: str, chosen: list[pairs.Pair]) -> None:
+    counts, seconds, empty = {"equal": Counter[str](), "unequal": Counter[str]()}, [], []
+    with ProcessPoolExecutor() as pool:
+        for pair, (result, took, idle) in zip(chosen, pool.map(judged, chosen), strict=True):
+            outcome = {pair.label: "right", "unscored": "unscored"}.get(result.verdict, "wrong")
+            told_apart = pair.label == "same" and result.verdict in ("slower", "faster")
+            counts["equal" if pair.label == "same" else "unequal"].update([outcome, *["told apart"] * told_apart])
+            seconds.append(took)
+            empty.append(idle)
+            if outcome != "right":
+                growth = [curve.growth for curve in (result.base, result.candidate) if curve]
+                said = "; ".join([result.detail, *result.notes])[:400]
+                print(f"{outcome} {pair.name}: {result.verdict} for {pair.label} {growth} {said}", flush=True)
+    total = counts["equal"] + counts["unequal"]
+    shares = (f"{name} {total[name]} ({total[name] / len(chosen):.1%})" for name in ("right", "wrong", "unscored"))
+    print(f"\n{source}: {len(chosen)} pairs: {', '.join(shares)}")
+    print(*(f"{kind} pairs: {dict(count)}" for kind, count in counts.items()), sep="\n")
+    middle, slowest = median(seconds), quantiles([*seconds, *seconds], n=10)[-1]
+    print(f"CPU seconds: median {middle:.2f}, or {middle / median(empty):.0f} empty runs; nine in ten {slowest:.2f}\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sources", nargs="+", type=Path)
-    parser.add_argument("--dev", action="store_true", help="the third of the clone that the judge was developed on")
+    parser.add_argument("files", nargs="*", type=Path)
+    parser.add_argument("--doocs", type=Path, help="alone, its own solutions")
+    parser.add_argument("--kamyu", type=Path, help="its solutions, with the examples of --doocs")
     parser.add_argument("--every", type=int, default=1, help="take only every N-th pair")
     parser.add_argument("--only", default="", help="take only the pairs whose names match")
     options = parser.parse_args()
-    for source in options.sources:
-        every = pairs.written(source) if source.is_file() else pairs.doocs(source, held_out=not options.dev)
-        chosen = [pair for pair in every if re.search(options.only, pair.name)][:: options.every]
-        counts, seconds, empty = Counter[str](), [], []
-        with ProcessPoolExecutor() as pool:
-            for pair, (result, took, idle) in zip(chosen, pool.map(judged, chosen), strict=True):
-                outcome = (
-                    "right" if result.verdict == pair.label else "unscored" if result.verdict == "unscored" else "wrong"
-                )
-                equal = pair.label == "same"
-                counts.update(
-                    {outcome: 1, "equal": equal, "equal, told apart": equal and result.verdict in ("slower", "faster")}
-                )
-                seconds.append(took)
-                empty.append(idle)
-                if outcome != "right" or took > 5:
-                    growth = [curve.growth for curve in (result.base, result.candidate) if curve]
-                    said = "; ".join([result.detail, *result.notes])[:400]
-                    print(
-                        f"{outcome} {pair.name} ({took:.1f} s): {result.verdict} for {pair.label} {growth} {said}",
-                        flush=True,
-                    )
-        if chosen:
-            shares = ", ".join(
-                f"{name} {counts[name]} ({counts[name] / len(chosen):.1%})" for name in ("right", "wrong", "unscored")
-            )
-            print(f"\n{source.name}: {len(chosen)} pairs: {shares}")
-            print(f"equal pairs told apart: {counts['equal, told apart']} of {counts['equal']}")
-            slowest = quantiles([*seconds, *seconds], n=10)[-1]
-            middle, runs = median(seconds), median(seconds) / median(empty)
-            print(f"CPU seconds: median {middle:.2f}, or {runs:.0f} empty runs; nine in ten {slowest:.2f}\n")
+    sources = {path.name: pairs.written(path) for path in options.files}
+    if options.doocs:
+        sources["public"] = pairs.kamyu(options.kamyu, options.doocs) if options.kamyu else pairs.doocs(options.doocs)
+    for source, every in sources.items():
+        if chosen := [pair for pair in every if re.search(options.only, pair.name)][:: options.every]:
+            score(source, chosen)
 
 
 if __name__ == "__main__":

@@ -17,8 +17,14 @@ _STATED = re.compile(
 # Such a problem needs a checker, and such a solution needs classes that only the site has.
 _SEVERAL_ANSWERS = re.compile(r"(?i)also (a |be )?(valid|accepted|correct)|return any|any of them|any (valid|one of)")
 _OTHER_TYPES = re.compile(
-    r"(?m)Definition for (a |Employee|an Interval|QuadTree|polynomial)(?!binary tree node)|\b(interface|API)\b"
+    r"(?m)Definition for (a |Employee|an Interval|QuadTree|polynomial)(?!binary tree node)"
+    r"|(?s:```python[^`]*\b(interface|API)\b)"
 )
+_PYTHON_2 = re.compile(
+    r"[^/]/[^/]|\bcmp\b|numpy|izip_longest|\.next\(\)|\b(map|filter|zip)\("
+    r"|\.(keys|values|items)\(\)|= *x?range\(|random"
+)
+_SECTION = "<!-- solution:start -->"
 _LOGARITHM = re.compile(r"\\(log|alpha)(_\{?\w+\}?)?(\^\d)?\s*(\\log\s*)?(\((?:[^()]|\([^()]*\))*\)|\{[^{}]*\}|\\?\w+)")
 
 
@@ -46,23 +52,63 @@ def written(path: Path) -> Iterator[Pair]:
         yield from _pairs(problem["name"], solutions, problem["example"], problem.get("any_order", False))
 
 
-def doocs(clone: Path, held_out: bool) -> Iterator[Pair]:
-    """github.com/doocs/leetcode, whose pages state each solution's complexity. A hash holds out two thirds."""
-
-    def git(*words: str) -> str:
-        return subprocess.run(["git", "-C", clone, *words], capture_output=True, text=True, check=True).stdout
-
-    files = git("ls-tree", "-r", "--name-only", "-z", "HEAD", "solution").split("\0")
+def doocs(clone: Path) -> Iterator[Pair]:
+    """github.com/doocs/leetcode, whose pages state each solution's complexity. The judge was developed on these."""
+    files = _git(clone, "ls-tree", "-r", "--name-only", "-z", "HEAD", "solution").split("\0")
     for folder in (path.removesuffix("/Solution2.py") for path in files if path.endswith("/Solution2.py")):
-        name = folder.rpartition("/")[2]
-        if bool(crc32(name[:4].encode()) % 3) != held_out:
+        page = _git(clone, "show", f"HEAD:{folder}/README_EN.md")
+        solutions = [solution for section in page.split(_SECTION)[1:] if (solution := _solution(section))]
+        yield from _for_page(folder, page, solutions)
+
+
+def kamyu(clone: Path, pages: Path) -> Iterator[Pair]:
+    """github.com/kamyu104/LeetCode-Solutions, with the examples of `pages`, for the problems that `doocs` lacks."""
+    seen = {pair.name[:4] for pair in doocs(pages)}
+    files = set(_git(clone, "ls-tree", "--name-only", "HEAD", "Python/").splitlines())
+    for folder in _git(pages, "ls-tree", "-r", "-d", "--name-only", "-z", "HEAD", "solution").split("\0"):
+        number, _, title = folder.rpartition("/")[2].partition(".")
+        path = "Python/" + re.sub(r"[^a-z0-9]+", "-", re.sub(r"['(),]", "", title.lower())).strip("-") + ".py"
+        if path in files and number not in seen and len(solutions := _classes(_git(clone, "show", f"HEAD:{path}"))) > 1:
+            yield from _for_page(folder, _git(pages, "show", f"HEAD:{folder}/README_EN.md"), solutions[:3])
+
+
+def _git(clone: Path, *words: str) -> str:
+    return subprocess.run(["git", "-C", clone, *words], capture_output=True, text=True, check=True).stdout
+
+
+def _for_page(folder: str, page: str, solutions: list[Solution]) -> Iterator[Pair]:
+    statement = html.unescape(re.sub(r"<[^<>]*>", "", page.partition(_SECTION)[0])).replace("\xa0", " ")
+    example = re.search(r"(?s)Example[^\n]*\n.*?Input:?(.*?)Output", statement)
+    if example and not (_SEVERAL_ANSWERS.search(statement) or _OTHER_TYPES.search(page)):
+        yield from _pairs(folder.rpartition("/")[2], solutions, example[1].strip(), "any order" in statement)
+
+
+def _classes(source: str) -> list[Solution]:
+    """Each `Solution` class under its own stated time, in Python 3. One whose meaning that could change is left out."""
+    blocks = re.split(r"(?m)^(?=# Time:)", source)[1:]
+    shared = "".join(re.findall(r"(?m)^(?:import|from) .*\n", source))
+    solutions = []
+    for block in blocks:
+        stated, names = (
+            re.match(r"# Time: *O\((.*)\) *\n(?!# +O)", block),
+            re.findall(r"(?m)^class (Solution\w*)", block),
+        )
+        power = degree(re.sub(r"(log|sqrt)", r"\\\1 ", stated[1])) if stated else None
+        code = re.sub(r"(?s)(?m:^) *#[^\n]*\n", "", block)
+        if (
+            power is None
+            or len(names) != 1
+            or _PYTHON_2.search(code)
+            or len(re.findall(r"(?m)^    def [a-z]", code)) > 1
+        ):
             continue
-        statement, *sections = git("show", f"HEAD:{folder}/README_EN.md").split("<!-- solution:start -->")
-        statement = html.unescape(re.sub(r"<[^<>]*>", "", statement)).replace("\xa0", " ")
-        example = re.search(r"(?s)Example[^\n]*\n.*?Input:?(.*?)Output", statement)
-        solutions = [solution for section in sections if (solution := _solution(section))]
-        if example and not _SEVERAL_ANSWERS.search(statement):
-            yield from _pairs(name, solutions, example[1].strip(), "any order" in statement)
+        code = re.sub(r"\.iter(items|values|keys)\(", r".\1(", code.replace(names[0], "Solution")).replace(
+            "xrange", "range"
+        )
+        solutions.append(
+            Solution(shared + code.replace("itertools.izip", "zip").replace("itertools.imap", "map"), power)
+        )
+    return solutions
 
 
 def degree(formula: str) -> float | None:
@@ -87,7 +133,7 @@ def degree(formula: str) -> float | None:
 def _solution(section: str) -> Solution | None:
     """One that states a single complexity."""
     code, stated = re.search(r"(?s)```python\n(.*?)```", section), _STATED.findall(section.partition("```")[0])
-    if not code or _OTHER_TYPES.search(code[1]) or len(stated) != 1 or (power := degree("".join(stated[0]))) is None:
+    if not code or "numpy" in code[1] or len(stated) != 1 or (power := degree("".join(stated[0]))) is None:
         return None
     # The site's judge imports these for every solution.
     modules = [

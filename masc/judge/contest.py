@@ -77,7 +77,7 @@ class Contest:
             dearer, curve, cheaper = trial.base, comparison.base, trial.candidate
             rivals = [other.candidate for other in self.trials.values()]
         assert curve
-        size = max(dearer.top, FEWEST_ITEMS)
+        size = max(dearer.top, _RIVAL_SIZES[0])
         worst = max(rivals, key=lambda rival: rival.log_projected(size))
         if worst is cheaper:
             return comparison

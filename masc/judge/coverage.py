@@ -54,6 +54,13 @@ def never_ran(program: Runnable, other: Runnable, lines: Collection[int]) -> lis
     return sorted(statement.lineno for statement in found if ast.dump(statement) not in shared)
 
 
+def is_recursive(program: Runnable) -> bool:
+    functions = (
+        node for node in ast.walk(parse_python(program.source) or ast.Pass()) if isinstance(node, ast.FunctionDef)
+    )
+    return any(_callee(inner) == function.name for function in functions for inner in ast.walk(function))
+
+
 def _callee(node: ast.AST) -> str | None:
     match node:
         case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("self"), name)):

@@ -1,10 +1,11 @@
 """Static analysis and line coverage, set against what has been measured so far."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 
 from masc.judge.contest import Contest
-from masc.judge.coverage import never_ran
+from masc.judge.coverage import is_recursive, never_ran
 from masc.judge.growth import SLOWER_GAP, compare_analyses
 from masc.judge.inputs import Family, GeneratedInput, run_on
 from masc.judge.pair import BASE, CANDIDATE, NAMES
@@ -39,8 +40,7 @@ class SecondOpinion:
     def check(self, comparison: Comparison, family: Family, large: Sequence[tuple[Family, int]]) -> Iterator[str]:
         """A program is not called cheap on the strength of inputs that never made it work. Yields notes."""
         verdict = comparison.verdict
-        explosive = any(self._analyses[side].complexity == Complexity.EXPONENTIAL for side in CALLED_CHEAP[verdict])
-        if {verdict, self.verdict} == {Relation.SLOWER, Relation.FASTER} and explosive and not family.trusted:
+        if verdict not in (Relation.SAME, self.verdict) and not family.trusted and self._may_explode(verdict):
             raise Settled(f"the candidate is {verdict} on every input found, but {self}", comparison.witness)
         for side in CALLED_CHEAP[verdict]:
             for each, size in large:
@@ -56,6 +56,15 @@ class SecondOpinion:
             if not (vouched_for or self._grew_as_read(side, verdict)):
                 reading = self._analyses[side].complexity
                 raise Settled(f"no input made the {NAMES[side]}'s cost grow, though it reads as {reading}")
+
+    def _may_explode(self, verdict: Relation) -> bool:
+        """Whether the cheaper program is a recursion that reads as no cheaper. Such a one often ends early, and its
+        worst case is the hardest to find."""
+        (side,) = CALLED_CHEAP[verdict]
+        degree, rival = self._analyses[side].degree or math.inf, self._contest.worst(1 - side).curve
+        known = self.verdict != Relation.UNSCORED and self._analyses[side].degree != 0
+        reads_as_dear = known and not rival.exponential and degree > rival.exponent - _SHORTFALL
+        return reads_as_dear and self._falls_short(side) and is_recursive(self._programs[side])
 
     def _grew_as_read(self, side: int, verdict: Relation) -> bool:
         """A logarithm is growth enough for two programs that are alike, but not to set one above the other."""

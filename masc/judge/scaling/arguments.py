@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 from masc.judge.scaling.records import is_record
@@ -11,6 +12,7 @@ from masc.judge.scaling.shapes import Kind, Link, Shape, Slot, branches, is_int
 from masc.python_source import parse_python
 
 _JSON_NAMES = {"true": True, "false": False, "null": None}
+_READINGS = 4
 _NAMED: dict[Kind, re.Pattern[str]] = {
     "grid": re.compile("grid|mat|board|image|maze"),
     "table": re.compile("edge|interval|point|pair|quer|rows|records"),
@@ -102,10 +104,8 @@ def read_arguments(
     if calls:
         kinds[-1] = ["calls"]
     shapes = []
-    for choice in (0, -1):
-        slots = tuple(
-            Slot(kind[choice], _count(column, columns, kind[0])) for kind, column in zip(kinds, columns, strict=True)
-        )
+    for chosen in [*islice(product(*kinds), _READINGS), [each[-1] for each in kinds]]:
+        slots = tuple(Slot(kind, _count(column, columns, kind)) for kind, column in zip(chosen, columns, strict=True))
         shapes.append(Shape(slots, list(zip(*columns, strict=True)), "calls" if calls else "arguments", tuple(parts)))
     return shapes
 

@@ -1,5 +1,6 @@
 """Draws a column of strings or ids. Columns that share values in the examples go on sharing them."""
 
+import re
 import string
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from masc.judge.scaling.numbers import Integers, arrangement
 from masc.judge.scaling.traits import Samples, flatten
 
 _NO_ID = {0, -1, ""}
+_ID = re.compile(r"(?i)(id|key|keys|no|num|number|code|sku|pk|\d)$")  # A number is an id by its name or its place.
 _LONGEST_RUN = 8
 
 
@@ -110,6 +112,8 @@ class ValueColumn:
 
     def _may_refer_to(self, other: "ValueColumn") -> bool:
         if other._rank >= self._rank or not other.is_key:
+            return False
+        if not (other._is_text or _ID.search(other.key)):
             return False
         strangers = self.values - other.values
         if self._is_named or other._is_named or strangers == self.values:

@@ -24,6 +24,7 @@ class Integers:
         self._sign = -1 if max(items) <= 0 > min(items) < -1 else 1
         samples = [[self._sign * item for item in sample] for sample in samples]
         self._seen, self._ceiling = sorted(set(flatten(samples))), ceiling or place.ceiling(samples)
+        self._parents = self._sign > 0 and traits.are_parents(samples)
         self._flags = set(items) <= {-1, 0, 1} and len(items) >= 3
         self._start = None if place.partial else traits.permutation_start(samples)
         self._distinct = not self._flags and traits.is_distinct(samples)
@@ -40,6 +41,8 @@ class Integers:
         self._may_be_even = 0 in parities and not counted
 
     def __call__(self, draw: Draw, count: int) -> list[int]:
+        if self._parents and draw.keeps(self.key, "parents"):
+            return draw.parents(self.key, count)
         distinct = self._distinct and draw.keeps(self.key, "distinct")
         items = draw.pattern(self.key, self._pool(draw, count, distinct), count, distinct)
         if self._seen[0] < 0 and 0 not in self._seen:
@@ -128,10 +131,11 @@ def arrangement(
     return arranged
 
 
-def _paired(draw: Draw, items: list[Any]) -> list[Any]:
-    """As many different items, each twice but for one, which comes last unless they are in random order."""
-    twins = [item for item in _different(items)[: (len(items) + 1) // 2] for _ in range(2)][:-1]
-    return twins if items in (sorted(items), sorted(items, reverse=True)) else draw.shuffled(twins)
+def _grouped(times: int, draw: Draw, items: list[Any]) -> list[Any]:
+    """Different items, each that often but for one, which comes last unless they are in random order."""
+    *common, odd = _different(items)[: (len(items) - 1) // times + 1]
+    made = [*(item for item in common for _ in range(times)), odd]
+    return made if items in (sorted(items), sorted(items, reverse=True)) else draw.shuffled(made)
 
 
 def _without_ties(draw: Draw, items: list[Any]) -> list[Any]:
@@ -166,7 +170,8 @@ def _rotated(items: list[Any]) -> list[Any]:
 
 _TALLIES: dict[str, tuple[Callable[[Samples], bool], Callable[[Draw, list[Any]], list[Any]]]] = {
     "one repeat": (traits.has_one_repeat, _with_one_repeat),
-    "pairs": (traits.is_paired, _paired),
+    "pairs": (partial(traits.all_but_one, times=2), partial(_grouped, 2)),
+    "threes": (partial(traits.all_but_one, times=3), partial(_grouped, 3)),
     "a majority": (traits.has_majority, _with_majority),
     "no ties": (traits.has_no_ties, _without_ties),
 }

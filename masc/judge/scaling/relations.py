@@ -9,7 +9,7 @@ from masc.judge.scaling.context import Place
 from masc.judge.scaling.draw import Draw, Drawer
 from masc.judge.scaling.shapes import Shape, is_int, items_of
 from masc.judge.scaling.sizes import Quantity
-from masc.judge.scaling.traits import flatten
+from masc.judge.scaling.traits import are_parents, flatten
 
 Target = Callable[[Draw, Any], Any]
 """Replaces a lone value, once the other parts have been drawn."""
@@ -29,7 +29,8 @@ def related(place: Place, own: Drawer) -> Drawer:
     alike = [part for part in same_kind if _types(shape.samples(part)) == _types(samples)]
     if not alike or not _types(samples) <= {int, float, str}:
         return own
-    twins = [part for part in alike if tallies(shape.samples(part)) == tallies(samples)]
+    surplus = {part: _surplus(samples, shape.samples(part)) for part in alike}
+    twins = [part for part in alike if surplus[part] == 0 or (surplus[part] == 1 and kind != "tree")]
     source = (twins or alike)[0]
     free = ("own", "same") if kind == "tree" else ("own", "same", "reversed", "shuffled", "same but last", "its end")
     bound = ("same",) if kind == "tree" or shape.samples(source) == samples else ("shuffled", "same", "reversed")
@@ -43,6 +44,7 @@ def related(place: Place, own: Drawer) -> Drawer:
             return made
         items = list(other) * (size // len(other) + 1)
         items = items[-size:] if relation == "its end" else items[:size]
+        items += list(made[:1]) * (tied and surplus[source] == 1)
         if relation == "same but last":
             items[-1] = next((x for x in (*made, *flatten(list(map(items_of, samples)))) if x != items[-1]), items[-1])
         items = draw.shuffled(items) if relation == "shuffled" else items[::-1] if relation == "reversed" else items
@@ -67,6 +69,8 @@ def target(place: Place) -> Target | None:
         for column in sorted(place.columns, key=lambda column: not column.is_key)
         if len(column.samples) == len(wanted) and (column.is_key or isinstance(wanted[0], str))
     }
+    if any(are_parents(samples) and [items.index(-1) for items in samples] == wanted for samples in lists.values()):
+        return lambda *_: 0  # The root of a tree that is drawn.
     for source, samples in (lists | columns).items():
         pairs = list(zip(wanted, samples, strict=True))
         may_be_a_length = all(is_int(value) and 0 <= value <= len(items) for value, items in pairs)
@@ -88,6 +92,16 @@ def is_held(part: int, shape: Shape) -> bool:
 
 def tallies(samples: Sequence[Any]) -> list[Counter[str]]:
     return [Counter(map(ascii, sample)) for sample in samples]
+
+
+def _surplus(samples: Sequence[Any], others: Sequence[Any]) -> int | None:
+    """How many items each sample has beyond all of the other's, if that is always the same."""
+    pairs = zip(tallies(samples), tallies(others), strict=True)
+    counts = {
+        own.total() - other.total() if other <= own and (other.total() > 2 or own == other) else None
+        for own, other in pairs
+    }
+    return counts.pop() if len(counts) == 1 else None
 
 
 def _taken(place: Place, source: str, usual: str) -> Target:

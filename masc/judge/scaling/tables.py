@@ -48,7 +48,7 @@ def commands(tables: Samples, place: Place) -> Drawer:
 
     def drawn(draw: Draw, count: int) -> list[tuple[Any, ...]]:
         filling = count // 2 + 1
-        match draw.pick(place.key, "mix", "random", "in turn", "in phases", *later):
+        match draw.pick(place.key, "mix", "random", "in turn", "in phases", "others in turn", *later):
             case "random":
                 weights = [len(kinds)] + [1] * len(others)
                 tags = [first] * (count // 4 + 1) + draw.rng.choices(list(kinds), weights, k=count)
@@ -56,6 +56,8 @@ def commands(tables: Samples, place: Place) -> Drawer:
                 tags = list(islice(cycle(shown), count))
             case "in phases":
                 tags = [first] * filling + draw.spread(others or [first], max(count - filling, 0))
+            case "others in turn":
+                tags = [first] * filling + list(islice(cycle(others or [first]), count))
             case name:
                 tags = [first] * filling + list(islice(cycle(later[name]), count))
         rows = {tag: iter(kinds[tag](draw, needed)) for tag, needed in Counter(tags[:count]).items()}

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from operator import add
 from typing import Any
 
 from masc.judge.scaling import traits
@@ -48,6 +49,12 @@ def text(samples: Sequence[str], place: Place, exact: bool) -> Drawer:
         always = all(map(traits.is_balanced, samples))
         forms["brackets"] = lambda draw, length: (
             _balanced(draw, key, pairs, length) if not always or draw.keeps(key, "balanced") else plain(draw, length)
+        )
+    elif pairs and not exact and not forms and all(traits.is_balanced(_only(pairs, sample)) for sample in samples):
+        others = [re.sub(f"[{re.escape(''.join(pairs))}]", "", sample) for sample in samples]
+        between = _letters(others, place, leave_out="") if all(others) else plain
+        forms["bracketed"] = lambda draw, length: "".join(
+            map(add, _balanced(draw, key, pairs, length // 2 + 1), between(draw, length))
         )
     forms |= {"letters": plain} | ({} if exact else pumps(max(samples, key=len)))
 
@@ -132,6 +139,10 @@ def _letters(samples: Sequence[str], place: Place, leave_out: str) -> Drawer:
         return "".join(cells)
 
     return drawn
+
+
+def _only(pairs: Sequence[str], sample: str) -> str:
+    return "".join(letter for letter in sample if letter in "".join(pairs))
 
 
 def _marks(samples: Sequence[str]) -> str:

@@ -35,15 +35,28 @@ def permutation_start(samples: Samples) -> int | None:
     return None
 
 
-def is_paired(samples: Samples) -> bool:
+def all_but_one(samples: Samples, times: int) -> bool:
+    """Every item occurs that often, but for one that occurs once."""
     tallies = [sorted(Counter(sample).values()) for sample in samples if sample]
-    return max(map(len, samples)) >= 3 and all(tally == [1] + [2] * (len(tally) - 1) for tally in tallies)
+    return max(map(len, samples)) > times and all(tally == [1] + [times] * (len(tally) - 1) for tally in tallies)
+
+
+def are_parents(samples: Samples) -> bool:
+    """Each item is the place of another, and all lead to the one that is -1."""
+    edges = [[(child, parent) for child, parent in enumerate(sample) if parent != -1] for sample in samples]
+    return all(
+        len(sample) == len(links) + 1 > 2
+        and min(map(min, links)) >= 0
+        and max(sample) < len(sample)
+        and is_connected(links, len(sample))
+        for sample, links in zip(samples, edges, strict=True)
+    )
 
 
 def has_one_repeat(samples: Samples) -> bool:
-    """Numbers from 1 to below their count, of which just one repeats."""
+    """Numbers from 1 to their count, of which just one repeats."""
     return all(
-        sum(times > 1 for times in Counter(sample).values()) == 1 and set(sample) <= set(range(1, len(sample)))
+        sum(times > 1 for times in Counter(sample).values()) == 1 and set(sample) <= set(range(1, len(sample) + 1))
         for sample in samples
     )
 
