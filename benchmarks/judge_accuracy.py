@@ -22,6 +22,9 @@ from masc.sandbox import execute
 from masc.task import TaskRules
 from masc.tasks.scaling import compare_programs
 
+# Some public solutions are for Python 2, or need a package or a class that is not there.
+_BROKEN = re.compile("(fails|stops) on the example|on the example the candidate fails|not valid Python")
+
 
 def judged(pair: pairs.Pair) -> tuple[Comparison, float, float]:
     """From cold caches. Also the CPU seconds of the verdict, and of an empty run."""
@@ -41,8 +44,12 @@ def judged(pair: pairs.Pair) -> tuple[Comparison, float, float]:
 
 def score(source: str, chosen: list[pairs.Pair]) -> None:
     counts, seconds, empty = {"equal": Counter[str](), "unequal": Counter[str]()}, [], []
+    broken = 0
     with ProcessPoolExecutor() as pool:
         for pair, (result, took, idle) in zip(chosen, pool.map(judged, chosen), strict=True):
+            if _BROKEN.search(result.detail):
+                broken += 1
+                continue
             outcome = {pair.label: "right", "unscored": "unscored"}.get(result.verdict, "wrong")
             told_apart = pair.label == "same" and result.verdict in ("slower", "faster")
             counts["equal" if pair.label == "same" else "unequal"].update([outcome, *["told apart"] * told_apart])
@@ -53,8 +60,8 @@ def score(source: str, chosen: list[pairs.Pair]) -> None:
                 said = "; ".join([result.detail, *result.notes])[:400]
                 print(f"{outcome} {pair.name}: {result.verdict} for {pair.label} {growth} {said}", flush=True)
     total = counts["equal"] + counts["unequal"]
-    shares = (f"{name} {total[name]} ({total[name] / len(chosen):.1%})" for name in ("right", "wrong", "unscored"))
-    print(f"\n{source}: {len(chosen)} pairs: {', '.join(shares)}")
+    shares = (f"{name} {total[name]} ({total[name] / len(seconds):.1%})" for name in ("right", "wrong", "unscored"))
+    print(f"\n{source}: {len(seconds)} pairs, without {broken} in which a program does not run: {', '.join(shares)}")
     print(*(f"{kind} pairs: {dict(count)}" for kind, count in counts.items()), sep="\n")
     middle, slowest = median(seconds), quantiles([*seconds, *seconds], n=10)[-1]
     print(f"CPU seconds: median {middle:.2f}, or {middle / median(empty):.0f} empty runs; nine in ten {slowest:.2f}\n")

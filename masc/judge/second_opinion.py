@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from masc.judge.contest import Contest
 from masc.judge.coverage import is_recursive, never_ran
-from masc.judge.growth import SLOWER_GAP, compare_analyses
+from masc.judge.growth import compare_analyses
 from masc.judge.inputs import Family, GeneratedInput, run_on
 from masc.judge.pair import BASE, CANDIDATE, NAMES
 from masc.judge.scouting import Scout
@@ -67,9 +67,9 @@ class SecondOpinion:
         return reads_as_dear and self._falls_short(side) and is_recursive(self._programs[side])
 
     def _grew_as_read(self, side: int, verdict: Relation) -> bool:
-        """A logarithm is growth enough for two programs that are alike, but not to set one above the other."""
+        """Any growth will do for two programs that are alike. To be the cheaper, one must at least read its input."""
         analysis, worst = self._analyses[side], self._contest.worst(side)
-        enough = verdict == Relation.SAME or worst.curve.exponent > SLOWER_GAP or analysis.degree is None
+        enough = verdict == Relation.SAME or worst.curve.exponent > min(analysis.degree or 1, 1) - _SHORTFALL
         return analysis.complexity in (Complexity.CONSTANT, Complexity.LOGN) or (worst.grew and enough)
 
     def _falls_short(self, side: int) -> bool:

@@ -24,6 +24,7 @@ _SPOTS = ((5, 1), (10, 2), (12, 3))
 _MAX_GUESSES = 14
 _RESCUED = 3
 UNTIDY = {"random", "narrow"}
+_SMALL_VALUES = ({"values": "narrow"}, {"values": "seen", "distinct": GUESS[1], "bounded": GUESS[1]})
 _CROSSED = (
     ("order", "values"),
     ("form", "stray"),
@@ -196,7 +197,7 @@ def populate(scout: Scout, readings: Iterable[InputReading]) -> Population | Non
                 (reading, choices)
                 for choices in (
                     *({ASSUMED: name} | more for more in ({}, {"amount": "shown"}) for name in names),
-                    {"values": "narrow"},
+                    *_SMALL_VALUES,
                 )
             )
 

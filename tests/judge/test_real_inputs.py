@@ -128,6 +128,11 @@ def test_a_generator_may_return_objects_of_the_programs_own_classes():
     assert replay(*programs, result.witness.input).agree
 
 
+def test_a_class_of_nodes_that_is_only_a_stand_in_still_holds_values():
+    program = "class TreeNode:\n    def __init__(self, val): pass\ndef f(root: TreeNode): return root.right.val"
+    assert replay(program, program, "[1, None, 2]").base.output == "2"
+
+
 def test_sortedcontainers_is_there():
     program = "from sortedcontainers import SortedList\ndef f(a): return SortedList(a)[0]"
     assert replay(program, "def f(a): return min(a)", "[3, 1, 2]").agree

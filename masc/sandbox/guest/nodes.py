@@ -25,6 +25,9 @@ def with_nodes(arguments: Sequence[Any], kinds: Sequence[Sequence[str]], names: 
         if value and all(isinstance(item, list | tuple) for item in value):
             return [build(item, kind, name) for item in value]
         nodes = [None if item is None and kind == "tree" else names[name](item) for item in value]
+        for item, node in zip(value, nodes, strict=True):
+            if getattr(node, "__dict__", None) == {}:  # The program's class is only a stand-in for its judge's.
+                node.val = item
         real, following = [node for node in nodes if node is not None], iter(nodes[1:])
         for node in real:
             for link in ("left", "right") if kind == "tree" else ("next",):
