@@ -33,7 +33,7 @@ class SecondOpinion:
         measured = self._contest.deciding().comparison.verdict
         cheap = CALLED_CHEAP[measured]
         hidden = [side for side in cheap if self._never_ran(side) or _REGEX.search(self._programs[side].source)]
-        if measured == self.verdict:
+        if self._bears_out(measured):
             return hidden
         return [side for side in (CANDIDATE, BASE) if side in hidden or self._falls_short(side) or cheap == (side,)]
 
@@ -52,10 +52,18 @@ class SecondOpinion:
                 if self._falls_short(side) or self._programs[side].answer == "calls":
                     raise Settled(f"{unrun}, which may be slow")
                 yield unrun
-            vouched_for = verdict != Relation.SAME and (family.trusted or verdict == self.verdict)
+            vouched_for = verdict != Relation.SAME and (family.trusted or self._bears_out(verdict))
             if not (vouched_for or self._grew_as_read(side, verdict)):
                 reading = self._analyses[side].complexity
                 raise Settled(f"no input made the {NAMES[side]}'s cost grow, though it reads as {reading}")
+
+    def _bears_out(self, measured: Relation) -> bool:
+        """Agreement is chance if the cheaper program reads as dear as the other was measured to be."""
+        if measured != self.verdict or measured == Relation.SAME:
+            return measured == self.verdict
+        (side,) = CALLED_CHEAP[measured]
+        rival = self._contest.worst(1 - side).curve
+        return not self._falls_short(side) or (self._analyses[side].degree or 0) < rival.exponent - _SHORTFALL
 
     def _may_explode(self, verdict: Relation) -> bool:
         """Whether the cheaper program is a recursion that reads as no cheaper. Such a one often ends early, and its
