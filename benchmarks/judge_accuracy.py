@@ -7,7 +7,11 @@ only what `masc compare --example` would be, with `--any-order` where the proble
 """
 
 import argparse
+import os
 import re
+import subprocess
+import sys
+import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -67,6 +71,24 @@ def score(source: str, chosen: list[pairs.Pair]) -> None:
     print(f"CPU seconds: median {middle:.2f}, or {middle / median(empty):.0f} empty runs; nine in ten {slowest:.2f}\n")
 
 
+def time_commands(chosen: list[pairs.Pair]) -> None:
+    """The CPU seconds of a whole `masc compare`, beside those of `masc --version`."""
+
+    def cost(*words: object) -> float:
+        before = sum(os.times()[2:4])
+        subprocess.run([sys.executable, "-m", "masc", *map(str, words)], capture_output=True)
+        return sum(os.times()[2:4]) - before
+
+    seconds = []
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, name) for name in ("base.py", "candidate.py", "example.txt")]
+        for pair in chosen:
+            for file, text in zip(files, (pair.base, pair.candidate, pair.example), strict=True):
+                file.write_text(text)
+            seconds.append(cost("compare", *files[:2], "--example", files[2], *["--any-order"] * pair.any_order))
+    print(f"{len(seconds)} commands: median {median(seconds):.2f} CPU seconds; starting takes {cost('--version'):.2f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path)
@@ -74,13 +96,14 @@ def main() -> None:
     parser.add_argument("--kamyu", type=Path, help="its solutions, with the examples of --doocs")
     parser.add_argument("--every", type=int, default=1, help="take only every N-th pair")
     parser.add_argument("--only", default="", help="take only the pairs whose names match")
+    parser.add_argument("--commands", action="store_true", help="time the command line instead")
     options = parser.parse_args()
     sources = {path.name: pairs.written(path) for path in options.files}
     if options.doocs:
         sources["public"] = pairs.kamyu(options.kamyu, options.doocs) if options.kamyu else pairs.doocs(options.doocs)
     for source, every in sources.items():
         if chosen := [pair for pair in every if re.search(options.only, pair.name)][:: options.every]:
-            score(source, chosen)
+            time_commands(chosen) if options.commands else score(source, chosen)
 
 
 if __name__ == "__main__":

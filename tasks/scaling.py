@@ -78,6 +78,7 @@ def replay(
 ) -> Replay:
     """Run both programs on a kept input, such as `Comparison.witness.input`, for their fuel and peak memory."""
     example = _run_example((Program.read("base", base), Program.read("candidate", candidate)), witness, function, rules)
+    _check_checker(example.pair.referee, example.data, example.expected)
     runs = [
         run.updated(
             peak_memory=run_on(program, example.data, DEFAULT_FUEL, "memory").peak_memory

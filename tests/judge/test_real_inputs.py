@@ -207,6 +207,11 @@ def test_a_faulty_rule_is_bad_input(rules, message):
         compare_programs("def f(a): return sum(a)", "def f(a): return sum(a)", example="[3, 1, 7]", rules=rules)
 
 
+def test_a_broken_checker_is_no_verdict_in_a_replay():
+    with pytest.raises(InputError, match="SyntaxError"):
+        replay(PAIR, LAST_PAIR, "[4, 1, 7, 3, 5], 8", rules=TaskRules(checker="def check("))
+
+
 def test_small_numbers_must_agree_but_rounding_may_differ():
     assert not replay("def f(a): return max(a) * 1e-9", "def f(a): return 0.0", "[0.25, 0.5]").agree
     assert replay("def f(a): return a[0] + a[1] - a[2]", "def f(a): return 0.0", "[0.1, 0.2, 0.3]").agree
