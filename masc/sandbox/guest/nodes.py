@@ -26,7 +26,7 @@ def with_nodes(arguments: Sequence[Any], kinds: Sequence[Sequence[str]], names: 
             return [build(item, kind, name) for item in value]
         nodes = [None if item is None and kind == "tree" else names[name](item) for item in value]
         for item, node in zip(value, nodes, strict=True):
-            if getattr(node, "__dict__", None) == {}:  # The program's class is only a stand-in for its judge's.
+            if node is not None and getattr(node, "__dict__", None) == {}:  # The program's class is only a stand-in.
                 node.val = item
         real, following = [node for node in nodes if node is not None], iter(nodes[1:])
         for node in real:

@@ -12,7 +12,10 @@ _allocated = _held = 0
 
 def watched(program: CodeType, trace: str) -> CodeType:
     events = _monitoring.events
-    callbacks = {"lines": {events.LINE: _first_run}, "allocation": {events.LINE: _count, events.JUMP: _count}}
+    callbacks: dict[str, dict[int, object]] = {
+        "lines": {events.LINE: _first_run},
+        "allocation": {events.LINE: _count, events.JUMP: _count},
+    }
     if trace in callbacks:
         _monitoring.use_tool_id(_monitoring.COVERAGE_ID, "masc")
         for event, callback in callbacks[trace].items():
