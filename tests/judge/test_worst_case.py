@@ -1,5 +1,6 @@
 """From one example to the inputs that make each program work hardest, and no claim beyond what was run."""
 
+import ast
 import subprocess
 import sys
 
@@ -77,7 +78,8 @@ def test_what_an_example_has_by_chance_does_not_hide_a_slowdown(base, candidate,
 def test_a_rule_that_a_program_needs_is_kept():
     search = "import bisect\ndef f(a, x): return bisect.bisect_left(a, x)"
     result = compare_programs(search, "def f(a, x): return sum(y < x for y in a)", example="[1, 3, 6, 8, 12], 8")
-    assert (result.verdict, result.notes) == ("slower", ())
+    items, _ = ast.literal_eval(result.witness.input)
+    assert (result.verdict, items) == ("slower", sorted(items))
 
 
 def test_one_family_that_breaks_an_unseen_rule_does_not_cost_the_verdict():
