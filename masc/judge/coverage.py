@@ -42,7 +42,7 @@ def never_ran(program: Runnable, other: Runnable, lines: Collection[int]) -> lis
     looping = {
         node.name
         for node in functions
-        if any(isinstance(inner, _REPEATING) or _callee(inner) == node.name for inner in ast.walk(node))
+        if _calls_itself(node) or any(isinstance(inner, _REPEATING) for inner in ast.walk(node))
     }
 
     def repeats(node: ast.AST) -> bool:
@@ -55,10 +55,12 @@ def never_ran(program: Runnable, other: Runnable, lines: Collection[int]) -> lis
 
 
 def is_recursive(program: Runnable) -> bool:
-    functions = (
-        node for node in ast.walk(parse_python(program.source) or ast.Pass()) if isinstance(node, ast.FunctionDef)
-    )
-    return any(_callee(inner) == function.name for function in functions for inner in ast.walk(function))
+    nodes = ast.walk(parse_python(program.source) or ast.Pass())
+    return any(_calls_itself(node) for node in nodes if isinstance(node, ast.FunctionDef))
+
+
+def _calls_itself(function: ast.FunctionDef) -> bool:
+    return any(_callee(node) == function.name for node in ast.walk(function))
 
 
 def _callee(node: ast.AST) -> str | None:

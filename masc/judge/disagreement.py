@@ -12,7 +12,7 @@ from masc.judge.verdict import Relation, Settled
 def check_wrong(pair: ProgramPair, family: Family, objection: Objection) -> None:
     """The answer is wrong if the input is known to be valid, or is only longer than those on which it was right."""
     wrong = pair.checked(family).trusted and objection.kind == "differs"
-    if objection.cut_off and not 0 < pair.limits.stated <= objection.cut_off:
+    if pair.is_cut_off(objection):
         numbers = [int(number) for number in re.findall(r"\d{1,18}", objection.witness.input)]
         wrong = len(numbers) == 1 or max(numbers, default=0) < objection.cut_off
     if wrong:

@@ -122,9 +122,7 @@ class _Measurement:
         for family, objection in objections:
             check_wrong(self.pair, family, objection)
         for family, objection in objections:
-            if objection.kind in doubted or (
-                objection.cut_off and not 0 < self.pair.limits.stated <= objection.cut_off
-            ):
+            if objection.kind in doubted or self.pair.is_cut_off(objection):
                 raise in_doubt(self.pair, family, objection)
         self.notes += [described(objection) for _, objection in objections[:1]]
 

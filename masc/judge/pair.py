@@ -36,6 +36,10 @@ class ProgramPair(NamedTuple):
     def own_literals(self, side: int) -> list[int]:
         return sorted(literals.literals(self.programs[side].source) - literals.literals(self.programs[1 - side].source))
 
+    def is_cut_off(self, objection: Objection) -> bool:
+        """Whether a number in the candidate causes it, and the statement does not keep inputs below that number."""
+        return bool(objection.cut_off) and not 0 < self.limits.stated <= objection.cut_off
+
     def objection(
         self, family: Family, size: int, seed: int, expected: Execution, actual: Execution
     ) -> Objection | None:

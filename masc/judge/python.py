@@ -2,10 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 
-from masc.errors import InputError
 from masc.judge import static
 from masc.judge.growth import compare_analyses
 from masc.judge.inputs import GeneratedInput
@@ -14,7 +12,7 @@ from masc.judge.measure import measure
 from masc.judge.outputs import expected_json
 from masc.judge.pair import ProgramPair
 from masc.judge.referee import Referee
-from masc.judge.scaling.programs import EntryPoint, Program
+from masc.judge.scaling.programs import EntryPoint, Program, defining
 from masc.judge.verdict import Analysis, Comparison, Correctness
 from masc.python_source import as_module
 from masc.sandbox import Execution, ExitStatus, Runnable, Session, execute
@@ -65,7 +63,7 @@ class PythonJudge:
     def runnable(self, code: str) -> Runnable:
         """Called as the task's first reference and its signature are, with the program's own classes of nodes."""
         entry_point = self.task.entry_point
-        if not (entry_point and (own := _defining(code, entry_point))):
+        if not (entry_point and (own := defining(code, entry_point))):
             return Runnable(code, entry_point)
         (model, function), *_ = models = [*self._models, own]
         kinds = next(filter(any, (program.node_kinds(each) for program, each in models[:-1] or models)), [])
@@ -82,7 +80,7 @@ class PythonJudge:
     @cached_property
     def _models(self) -> list[tuple[Program, EntryPoint]]:
         sources = (*self.task.references[:1], as_module(self.task.starter_code))
-        return list(filter(None, (_defining(source, self.task.entry_point or "") for source in sources)))
+        return list(filter(None, (defining(source, self.task.entry_point or "") for source in sources)))
 
     def _run_tests(self, code: str) -> Iterator[tuple[str, Execution, bool | None]]:
         """Shortest input first, so that a slow program still meets the tests that it can finish."""
@@ -102,11 +100,3 @@ class PythonJudge:
             yield f"test {number}", result, right
         for number, assertion in enumerate(self.task.assertions, len(self.task.cases) + 1):
             yield f"test {number}", execute(code, assertion, mode="assert"), True
-
-
-def _defining(source: str, entry_point: str) -> tuple[Program, EntryPoint] | None:
-    with suppress(InputError):
-        program = Program.read("program", source)
-        if found := program.find(entry_point):
-            return program, found
-    return None

@@ -34,14 +34,10 @@ class Referee(NamedTuple):
         if self._same(data, expected, actual, stated):
             return True
         if self.rules.checker:
-            accepted = self.accepts(data, expected, actual)
-            return (
-                accepted
-                if isinstance(accepted, bool)
-                else None
-                if self.accepts(data, expected, expected) is not True
-                else False
-            )
+            if isinstance(accepted := self.accepts(data, expected, actual), bool):
+                return accepted
+            # A checker that fails only on this answer has found it malformed.
+            return False if self.accepts(data, expected, expected) is True else None
         runs = (run_on(reference, data, _FUEL) for reference in self.references)
         answers = [run.output for run in runs if run.status == ExitStatus.OK and run.output.strip() not in ("", "null")]
         if any(self._same(data, answer, actual, stated) for answer in answers):

@@ -43,10 +43,12 @@ class SecondOpinion:
         if verdict not in (Relation.SAME, self.verdict) and not family.trusted and self._may_explode(verdict):
             raise Settled(f"the candidate is {verdict} on every input found, but {self}", comparison.witness)
         for side in CALLED_CHEAP[verdict]:
+            lines = self._never_ran(side)
             for each, size in large:
-                if self._never_ran(side) and isinstance(data := each.input(size, 0), GeneratedInput):
+                if lines and isinstance(data := each.input(size, 0), GeneratedInput):
                     self._lines[side].update(run_on(self._programs[side], data, DEFAULT_FUEL, "lines").lines)
-            if lines := self._never_ran(side):
+                    lines = self._never_ran(side)
+            if lines:
                 unrun = f"no input ran line {lines[0]} of the {NAMES[side]}"
                 # Static analysis has read that line. If it finds no more than was measured, nothing dearer is there.
                 if self._falls_short(side) or self._programs[side].answer == "calls":

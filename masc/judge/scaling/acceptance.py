@@ -24,11 +24,10 @@ class Scaling(Record):
     """Why there are no generators."""
 
 
-_NOTHING_TO_CHECK_WITH = Scaling(reason="there is no working solution to check inputs against")
-
-
 def scale(task: Task, programs: Sequence[str]) -> Scaling:
     """The task's own generators, or families inferred from its tests. `programs` are known to pass those tests."""
+    if not programs:
+        return Scaling(reason="there is no working solution to check inputs against")
     try:
         return _scaled(task, programs)
     except Settled as settled:
@@ -38,8 +37,6 @@ def scale(task: Task, programs: Sequence[str]) -> Scaling:
 def _scaled(task: Task, programs: Sequence[str]) -> Scaling:
     if written := [generator for generator in task.generators if generator.source]:
         return _checked(task, written, programs)
-    if not programs:
-        return _NOTHING_TO_CHECK_WITH
     pairs = [PythonJudge(task).pair(programs[0], other) for other in list(dict.fromkeys(programs))[1:] or programs[:1]]
     base = pairs[0].programs[BASE]
     with Scout(pairs[0]) as scout:
@@ -71,8 +68,6 @@ def accept(task: Task, generators: Sequence[Generator], programs: Sequence[str])
 
 
 def _checked(task: Task, generators: Sequence[Generator], programs: Sequence[str]) -> Scaling:
-    if not programs:
-        return _NOTHING_TO_CHECK_WITH
     objections = [
         _objection(task, WrittenFamily(each, programs[0]), list(dict.fromkeys(programs))) for each in generators
     ]

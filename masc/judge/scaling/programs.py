@@ -189,12 +189,19 @@ def choose_functions(base: Program, candidate: Program, name: str | None) -> tup
     return options[0][0], options[1][0]
 
 
-def parameters_of(program: Runnable) -> list[Parameter]:
-    function = None
+def defining(source: str, entry_point: str) -> tuple[Program, EntryPoint] | None:
+    """None if the source does not parse, or lacks the entry point."""
     with suppress(InputError):
-        function = Program.read("base", program.source).find(program.entry_point or "")
+        program = Program.read("program", source)
+        if found := program.find(entry_point):
+            return program, found
+    return None
+
+
+def parameters_of(program: Runnable) -> list[Parameter]:
+    found = defining(program.source, program.entry_point or "")
     kinds = dict(enumerate(kind for kind, _ in program.nodes))
-    return [Parameter(name, kinds.get(i, "")) for i, name in enumerate(function.parameters if function else ())]
+    return [Parameter(name, kinds.get(i, "")) for i, name in enumerate(found[1].parameters if found else ())]
 
 
 def _mentions(function: ast.FunctionDef) -> set[str]:
